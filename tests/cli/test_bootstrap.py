@@ -45,3 +45,16 @@ def test_other_responses_are_refused():
     arguments = "align", "fit1.csv", "--bootstrap", 4
     rasch(*arguments).refused(2, "--responses")
     rasch(*arguments, "--responses", "wave2.csv").refused(3, "fitted to")
+
+
+def test_the_bootstrap_keeps_the_fit_s_weights():
+    """With a quarter of the persons holding the weight, errors about double."""
+    frame = read_table("wave1.csv")
+    frame.assign(weight=np.where(frame.index % 4, 0.001, 1)).to_csv("wave1.csv", index=False)
+    plain, weighted = (
+        errors(rasch("fit-pairwise", "wave1.csv", "--items", "items.csv", *w).table, count=30)[0]
+        .query("method == 'lra'")
+        .s_se.mean()
+        for w in ((), ("--weight", "weight"))
+    )
+    assert weighted / plain == pytest.approx(2, abs=0.5)

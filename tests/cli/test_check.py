@@ -77,3 +77,27 @@ def test_disordered_steps_and_unanswered_items(here):
     table = rasch("check", "--params", "typed.csv", stdin=study()[0].drop(columns="a10")).table
     assert table.disordered.tolist() == [True] + [False] * 9
     assert (table.n[9], np.isnan(table.infit[9])) == (0, True)
+
+
+def test_dif_follows_the_weights(here):
+    """Half of one group finds a5 harder, and that half has nearly all of the group's weight."""
+    frame, theta, answer = study(6000)
+    affected = np.arange(6000) % 4 == 1
+    frame = answer(theta - 1.0 * affected)
+    assert rasch("fit-pairwise", "--exclude", "group", "-o", "fit.csv", stdin=frame).code == 0
+    frame["w"] = np.where(frame.group == 0, 1, np.where(affected, 2, 0.02))
+    options = "--params", "fit.csv", "--dif", "group", "--dif-table", "d.csv", "--weight", "w"
+    assert rasch("check", *options, stdin=frame).code == 0
+    dif = read_table("d.csv").query("group == 1").set_index("item").dif
+    assert dif["a5"] == pytest.approx(1.0, abs=0.15)
+
+
+def test_outfit_alone_flags_lucky_answers_to_a_hard_item(here):
+    rng, instrument = np.random.default_rng(0), instrument_of([1] * 20)
+    xi, theta = np.r_[np.linspace(-1.5, 1.5, 19), 2.5], rng.normal(0, 1.5, 6000)
+    frame = frame_of(simulated(instrument, xi, theta[:, None], rng), group=0)
+    frame.loc[(theta < -2) & (rng.random(6000) < 0.15), "a20"] = 1
+    result = check(frame)
+    hard = result.table.iloc[-1]
+    assert hard.infit < 1.2 * hard.infit_expected and 1.5 < hard.outfit < 10
+    assert flags(result) == {"a20": "underfit"}

@@ -224,3 +224,30 @@ def test_trend_refuses_values_drawn_for_another_population():
 def test_align_keeps_a_table_s_own_counts():
     other = rasch("align", "fit1.csv", "--responses", "wave2.csv").table
     np.testing.assert_allclose(other.s, read_table("scale1.csv").s)
+
+
+def test_link_error_cancels_between_waves_scored_with_one_table():
+    files = [scored(n, "--plausible", 2, params="scale2.csv") for n in (2, 3)]
+    later = read_table(files[1])
+    later.assign(id="other " + later.id, school="other " + later.school.astype(str)).to_csv(
+        files[1], index=False
+    )
+    first, second = (rows for _, rows in rasch("trend", *files).table.groupby("source"))
+    link = read_table("scale2.csv").groupby("dimension", sort=False).link_se.first().to_numpy()
+    sampling = first.se.to_numpy() ** 2 + second.se.to_numpy() ** 2 - 2 * link**2
+    np.testing.assert_allclose(second.change_se, np.sqrt(sampling))
+
+
+def test_a_link_inherits_the_earlier_link_s_error_once():
+    """The two links rest on different items, so their errors are independent."""
+    fits = [read_table(f"fit{n}.csv").query("dimension == 'language'") for n in (1, 2, 3)]
+    early = ["language1", "language2", "language3"]
+    fits[0].query("item in @early").to_csv("first.csv", index=False)
+    fits[1].to_csv("second.csv", index=False)
+    third = fits[2].query("item not in @early")
+    assert rasch("link", "second.csv", "--to", "first.csv", "-o", "linked.csv").code == 0
+    own, chained = (
+        rasch("link", "--to", name, stdin=third).table.link_se[0]
+        for name in ("second.csv", "linked.csv")
+    )
+    assert chained == pytest.approx(np.hypot(own, read_table("linked.csv").link_se[0]))
