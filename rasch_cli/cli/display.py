@@ -8,8 +8,8 @@ from typing import Any
 
 from rasch_cli.cli.stderr import printable, tell
 from rasch_cli.errors import Notes
-from rasch_cli.formats.cells import text_of
-from rasch_cli.formats.tables import Table, length, python_values
+from rasch_cli.formats.io.cells import text_of
+from rasch_cli.formats.io.writers import Table, length, python_values
 
 PROGRESS_AFTER_SECONDS = 0.7
 MOST_ROWS = 500

@@ -9,15 +9,15 @@ import numpy as np
 from rasch_cli.cli import options as shared
 from rasch_cli.cli.reading import reading_of
 from rasch_cli.cli.run import Run
-from rasch_cli.core.designs import Anchors
-from rasch_cli.core.fits import SPARSE_COUNT, Fit, Settings, to_calibration
-from rasch_cli.core.item_rest import item_rest_correlations
+from rasch_cli.core.diagnostics.item_rest import item_rest_correlations
+from rasch_cli.core.estimation.constraints import Anchors
+from rasch_cli.core.estimation.fits import SPARSE_COUNT, Fit, Settings, to_calibration
 from rasch_cli.errors import Notes, listing
-from rasch_cli.formats.anchors import AnchorFile, read_anchors
-from rasch_cli.formats.codebook import read_codebook
-from rasch_cli.formats.parameter_table import step_columns
-from rasch_cli.formats.responses import read_for_fit
-from rasch_cli.formats.tables import Table, from_rows
+from rasch_cli.formats.codebook.entries import read_codebook
+from rasch_cli.formats.io.writers import Table, from_rows
+from rasch_cli.formats.responses.reading import read_for_fit
+from rasch_cli.formats.tables.anchors import AnchorFile, read_anchors
+from rasch_cli.formats.tables.parameter_table import step_columns
 from rasch_cli.model.arrays import Floats
 from rasch_cli.model.calibration import Calibration, Method
 from rasch_cli.model.responses import Responses

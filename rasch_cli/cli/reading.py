@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from rasch_cli.cli.run import Run
-from rasch_cli.core.fits import item_counts
+from rasch_cli.core.estimation.fits import item_counts
 from rasch_cli.errors import InputError, listing
-from rasch_cli.formats.codes import parse_missing
-from rasch_cli.formats.responses import Reading, read_for_instrument
+from rasch_cli.formats.codebook.codes import parse_missing
+from rasch_cli.formats.responses.reading import Reading, read_for_instrument
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.responses import Responses
 

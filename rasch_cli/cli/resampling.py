@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from rasch_cli.cli.run import Run
-from rasch_cli.core.alignment import Constants
-from rasch_cli.core.bootstrap import bootstrap
-from rasch_cli.core.parallel import threads
-from rasch_cli.core.sandwich import FEWEST_UNITS, count_distinct
+from rasch_cli.core.numerics.parallel import threads
+from rasch_cli.core.scaling.alignment import Constants
+from rasch_cli.core.scaling.bootstrap import bootstrap
+from rasch_cli.core.survey.variance import FEWEST_UNITS, count_distinct
 from rasch_cli.errors import NotEstimable, listing
-from rasch_cli.formats.tables import Table
+from rasch_cli.formats.io.writers import Table
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.responses import Responses
 

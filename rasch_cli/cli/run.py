@@ -16,11 +16,11 @@ from rasch_cli import __version__
 from rasch_cli.cli import display
 from rasch_cli.cli.options import INPUT, OUTPUT, common_options
 from rasch_cli.errors import InputError
-from rasch_cli.formats.outputs import Outputs, is_standard_output, is_stream
-from rasch_cli.formats.parameter_table import parameter_table
-from rasch_cli.formats.parameters import read_parameters
-from rasch_cli.formats.sources import InputFile
-from rasch_cli.formats.tables import Table, write_csv, write_parquet
+from rasch_cli.formats.io.outputs import Outputs, is_standard_output, is_stream
+from rasch_cli.formats.io.sources import InputFile
+from rasch_cli.formats.io.writers import Table, write_csv, write_parquet
+from rasch_cli.formats.tables.parameter_table import parameter_table
+from rasch_cli.formats.tables.parameters import read_parameters
 from rasch_cli.model.calibration import Calibration
 
 _TABLE_HELP = "Write the table to this .csv, .csv.gz or .parquet file.  [default: stdout]"

@@ -7,16 +7,16 @@ from unittest import mock
 
 import numpy as np
 
-from rasch_cli.core.designs import Anchors
-from rasch_cli.core.fits import Settings
-from rasch_cli.core.marginal.calibrate import fit_marginal
-from rasch_cli.core.marginal.estimation import DEFAULTS
-from rasch_cli.core.marginal.factor import Grid
-from rasch_cli.core.pairwise import fit_pairwise
+from rasch_cli.core.estimation.constraints import Anchors
+from rasch_cli.core.estimation.fits import Settings
+from rasch_cli.core.estimation.marginal.calibrate import fit_marginal
+from rasch_cli.core.estimation.marginal.estimation import DEFAULTS
+from rasch_cli.core.estimation.marginal.factor import Grid
+from rasch_cli.core.estimation.pairwise.calibrate import fit_pairwise
 from rasch_cli.errors import Notes
-from rasch_cli.formats.codebook import read_codebook
-from rasch_cli.formats.responses import Reading, read_for_fit
-from rasch_cli.formats.sources import InputFile
+from rasch_cli.formats.codebook.entries import read_codebook
+from rasch_cli.formats.io.sources import InputFile
+from rasch_cli.formats.responses.reading import Reading, read_for_fit
 from tests.benchmarks import inputs
 from tests.benchmarks.harness import WORK, header, row
 from tests.support import ROOT, SHELL_ENV

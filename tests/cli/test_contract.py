@@ -19,7 +19,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rasch_cli.cli.main import COMMANDS
-from rasch_cli.formats import tables
+from rasch_cli.formats.io import writers as tables
 from tests.cli.calls import CALLS, call
 from tests.cli.study import prepared_study, study  # noqa: F401
 from tests.support import SHELL_ENV, rasch, read_table, shell

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rasch_cli.formats.cells import clean
+from rasch_cli.formats.io.cells import clean
 from tests.formats.files import CLEAN, ITEMS, NAMES, clean_fit, clean_frame, fit, long_form
 from tests.support import assert_close, rasch
 

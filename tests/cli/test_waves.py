@@ -242,9 +242,9 @@ def test_a_link_inherits_the_earlier_link_s_error_once():
     """The two links rest on different items, so their errors are independent."""
     fits = [read_table(f"fit{n}.csv").query("dimension == 'language'") for n in (1, 2, 3)]
     early = ["language1", "language2", "language3"]
-    fits[0].query("item in @early").to_csv("first.csv", index=False)
+    fits[0][fits[0].item.isin(early)].to_csv("first.csv", index=False)
     fits[1].to_csv("second.csv", index=False)
-    third = fits[2].query("item not in @early")
+    third = fits[2][~fits[2].item.isin(early)]
     assert rasch("link", "second.csv", "--to", "first.csv", "-o", "linked.csv").code == 0
     own, chained = (
         rasch("link", "--to", name, stdin=third).table.link_se[0]

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from rasch_cli.core.drift import find_drift, holm, own_variances
-from rasch_cli.core.group_means import Sample
+from rasch_cli.core.scaling.drift import find_drift, holm, own_variances
+from rasch_cli.core.survey.group_means import Sample
 
 
 def test_holm_skips_blanks():

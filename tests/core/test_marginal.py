@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rasch_cli.core.designs import Anchors, build_design, joined
-from rasch_cli.core.marginal import estimation, start
-from rasch_cli.core.marginal.calibrate import fit_marginal
-from rasch_cli.core.marginal.likelihood import MarginalLikelihood
-from rasch_cli.core.marginal.regression import regression_terms
+from rasch_cli.core.estimation.constraints import Anchors, build_constraints, joined
+from rasch_cli.core.estimation.marginal import estimation, start
+from rasch_cli.core.estimation.marginal.calibrate import fit_marginal
+from rasch_cli.core.estimation.marginal.likelihood import MarginalLikelihood
+from rasch_cli.core.estimation.marginal.regression import regression_terms
 from rasch_cli.errors import Notes, NotEstimable
 from rasch_cli.model.responses import Covariates
 from tests.quadrature import BruteForce
@@ -57,7 +57,7 @@ def likelihood_at_a_point(dimensions, model="pcm", **design):
         responses, covariates=covariates, weights=rng.uniform(0.5, 1.5, 150), **design
     )
     parts, terms = responses.instrument.parts, regression_terms(responses)
-    steps = joined([build_design(p.layout, model, Anchors.none(p.layout)) for p in parts])
+    steps = joined([build_constraints(p.layout, model, Anchors.none(p.layout)) for p in parts])
     likelihood = MarginalLikelihood(responses, terms.values, steps, np.ones((len(parts), 2), bool))
     guess = estimation.first_guess(steps.offset, np.zeros(len(parts)), terms)
     x = likelihood.pack(guess)
@@ -89,7 +89,7 @@ def test_sandwich_is_built_from_each_cluster_s_gradient():
         MarginalLikelihood(
             likelihood.responses.persons(rows),
             likelihood.terms[likelihood.kind[rows]],
-            likelihood.design,
+            likelihood.constraints,
             likelihood.free,
         ).evaluate(x, sweeps=12)[1]
         for rows in (np.flatnonzero(clusters == k) for k in range(12))

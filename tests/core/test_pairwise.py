@@ -8,11 +8,11 @@ import pytest
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
-from rasch_cli.core import pair_likelihood
-from rasch_cli.core.designs import Anchors
-from rasch_cli.core.fits import Settings
-from rasch_cli.core.pair_likelihood import PairLikelihood, pair_counts, person_scores
-from rasch_cli.core.pairwise import fit_pairwise
+from rasch_cli.core.estimation.constraints import Anchors
+from rasch_cli.core.estimation.fits import Settings
+from rasch_cli.core.estimation.pairwise import likelihood as pair_likelihood
+from rasch_cli.core.estimation.pairwise.calibrate import fit_pairwise
+from rasch_cli.core.estimation.pairwise.likelihood import PairLikelihood, pair_counts, person_scores
 from rasch_cli.errors import Notes, NotEstimable
 from rasch_cli.model.scores import DenseScores, SparseScores
 from tests.support import draw_theta, instrument_of, simulated

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp
 
-from rasch_cli.core.marginal.persons import given_population
-from rasch_cli.core.patterns import distinct_persons
-from rasch_cli.core.wle import conversion_table, wle
+from rasch_cli.core.numerics.patterns import distinct_persons
+from rasch_cli.core.persons.posteriors import given_population
+from rasch_cli.core.persons.wle import conversion_table, wle
 from rasch_cli.model.population import Population
 from tests.quadrature import BruteForce
 from tests.support import draw_theta, instrument_of, simulated

@@ -12,8 +12,8 @@ import pyreadstat
 import pytest
 from pyarrow import parquet
 
-from rasch_cli.formats.raw import Request, read_raw
-from rasch_cli.formats.sources import InputFile, delimited
+from rasch_cli.formats.io.sources import InputFile, delimited
+from rasch_cli.formats.responses.raw import Request, read_raw
 from tests.formats.files import CLEAN, ITEMS, NAMES, clean_fit, clean_frame, fit, same_steps
 from tests.support import rasch
 

@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.backends.backend_agg import FigureCanvasAgg, RendererAgg
 from matplotlib.text import Text
 
-from rasch_cli.report import pictures
-from rasch_cli.report.style import house_style
+from rasch_cli.reporting import pictures
+from rasch_cli.reporting.style import house_style
 from tests.support import rasch
 
 LONG = "How often in the past school year did the child WORK WITH OTHERS without being asked"

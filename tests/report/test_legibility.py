@@ -2,8 +2,8 @@
 
 import pytest
 
-from rasch_cli.report import style
-from rasch_cli.report.style import house_style
+from rasch_cli.reporting import style
+from rasch_cli.reporting.style import house_style
 from tests.report.figures import LONG, drawn, drift_table, faults, labels, parameters, trend_table
 
 NAMES = f"{LONG} {{}}"

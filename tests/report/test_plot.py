@@ -14,8 +14,8 @@ from matplotlib.patches import StepPatch
 from scipy.special import logit, softmax
 from scipy.stats import kendalltau
 
-from rasch_cli.core.observed import observed_shares
-from rasch_cli.report.figures.curves import spread
+from rasch_cli.core.diagnostics.observed_shares import observed_shares
+from rasch_cli.reporting.figures.curves import spread
 from tests.report.figures import drawn, drift_table, faults, labels, parameters, trend_table
 from tests.support import (
     DATA,

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rasch_cli.report.names import short_names
-from rasch_cli.report.provenance import history
+from rasch_cli.reporting.names import short_names
+from rasch_cli.reporting.provenance import history
 from tests.report.figures import drift_table, parameters, trend_table
 from tests.support import DATA, dataset, rasch, read_table, shell
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from rasch_cli.core.designs import Anchors, components
-from rasch_cli.core.marginal.calibrate import fit_marginal
-from rasch_cli.core.marginal.estimation import DEFAULTS
+from rasch_cli.core.estimation.constraints import Anchors, components
+from rasch_cli.core.estimation.marginal.calibrate import fit_marginal
+from rasch_cli.core.estimation.marginal.estimation import DEFAULTS
 from rasch_cli.core.simulation import draw_item
 from rasch_cli.core.thresholds import thresholds, thurstone
 from rasch_cli.errors import Notes

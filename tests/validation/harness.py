@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from rasch_cli.core import pairwise
-from rasch_cli.core.designs import Anchors
-from rasch_cli.core.fits import Settings, to_calibration
-from rasch_cli.core.marginal.calibrate import fit_marginal
-from rasch_cli.core.marginal.estimation import DEFAULTS
+from rasch_cli.core.estimation.constraints import Anchors
+from rasch_cli.core.estimation.fits import Settings, to_calibration
+from rasch_cli.core.estimation.marginal.calibrate import fit_marginal
+from rasch_cli.core.estimation.marginal.estimation import DEFAULTS
+from rasch_cli.core.estimation.pairwise import calibrate as pairwise
 from rasch_cli.errors import Notes
 from rasch_cli.model.calibration import Method
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from rasch_cli.core.dif import differential_functioning
-from rasch_cli.core.item_fit import item_fit
+from rasch_cli.core.diagnostics.dif import differential_functioning
+from rasch_cli.core.diagnostics.item_fit import item_fit
 from rasch_cli.core.simulation import draw_item
 from rasch_cli.errors import Notes
 from tests.support import draw_theta, instrument_of, simulated

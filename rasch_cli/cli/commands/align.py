@@ -9,11 +9,11 @@ import numpy as np
 from rasch_cli.cli import options as shared
 from rasch_cli.cli.counted import read_counted, responses_options
 from rasch_cli.cli.run import Run, rasch_command
-from rasch_cli.core.alignment import PAPER_METHODS, Aligner, Constants
+from rasch_cli.core.scaling.alignment import PAPER_METHODS, Aligner, Constants
 from rasch_cli.errors import InputError, NotEstimable, listing
-from rasch_cli.formats.constants import constants_table, read_constants
-from rasch_cli.formats.parameters import read_parameters
-from rasch_cli.formats.sources import InputFile
+from rasch_cli.formats.io.sources import InputFile
+from rasch_cli.formats.tables.constants import constants_table, read_constants
+from rasch_cli.formats.tables.parameters import read_parameters
 from rasch_cli.model.calibration import ESTIMATORS, Calibration
 from rasch_cli.model.instrument import Item, key
 

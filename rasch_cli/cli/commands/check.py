@@ -9,13 +9,13 @@ import numpy as np
 from rasch_cli.cli import options as shared
 from rasch_cli.cli.reading import reading_of
 from rasch_cli.cli.run import Run, rasch_command
-from rasch_cli.core.dif import Dif, differential_functioning
-from rasch_cli.core.item_fit import ERRORS, FEWEST_PAIRS, Dependence, ItemFit, item_fit
-from rasch_cli.core.item_rest import item_rest_correlations
+from rasch_cli.core.diagnostics.dif import Dif, differential_functioning
+from rasch_cli.core.diagnostics.item_fit import ERRORS, FEWEST_PAIRS, Dependence, ItemFit, item_fit
+from rasch_cli.core.diagnostics.item_rest import item_rest_correlations
 from rasch_cli.errors import GateFailed, InputError, listing, refuse
 from rasch_cli.formats import limits
-from rasch_cli.formats.responses import read_for_instrument
-from rasch_cli.formats.tables import Table, from_rows, whole
+from rasch_cli.formats.io.writers import Table, from_rows, whole
+from rasch_cli.formats.responses.reading import read_for_instrument
 from rasch_cli.model.arrays import Bools, Ints
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.instrument import Instrument, key

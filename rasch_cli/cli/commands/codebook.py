@@ -8,8 +8,8 @@ import click
 from rasch_cli.cli import options as shared
 from rasch_cli.cli.reading import reading_of
 from rasch_cli.cli.run import Run, rasch_command
-from rasch_cli.formats.draft import draft_codebook
-from rasch_cli.formats.raw import read_raw
+from rasch_cli.formats.codebook.draft import draft_codebook
+from rasch_cli.formats.responses.raw import read_raw
 
 
 @rasch_command("codebook")

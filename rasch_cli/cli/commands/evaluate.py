@@ -7,9 +7,9 @@ import click
 from rasch_cli.cli.counted import read_counted, responses_options
 from rasch_cli.cli.options import INPUT, Number
 from rasch_cli.cli.run import Run, rasch_command
-from rasch_cli.core.alignment import evaluate
+from rasch_cli.core.scaling.alignment import evaluate
 from rasch_cli.errors import GateFailed, refuse
-from rasch_cli.formats.tables import from_rows
+from rasch_cli.formats.io.writers import from_rows
 
 
 @rasch_command("evaluate")

@@ -7,10 +7,10 @@ import click
 from rasch_cli.cli.fitting import FitJob, fit_options
 from rasch_cli.cli.options import output_option
 from rasch_cli.cli.run import Run, rasch_command
-from rasch_cli.core import designs
-from rasch_cli.core.fits import Settings
-from rasch_cli.core.pairwise import fit_pairwise
-from rasch_cli.formats.tables import Table
+from rasch_cli.core.estimation import constraints as designs
+from rasch_cli.core.estimation.fits import Settings
+from rasch_cli.core.estimation.pairwise.calibrate import fit_pairwise
+from rasch_cli.formats.io.writers import Table
 from rasch_cli.model.calibration import Calibration
 
 

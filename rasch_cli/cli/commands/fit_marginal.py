@@ -9,10 +9,10 @@ import numpy as np
 from rasch_cli.cli.fitting import FitJob, fit_options, model_options
 from rasch_cli.cli.options import output_option, regress_option
 from rasch_cli.cli.run import Run, rasch_command
-from rasch_cli.core.marginal.calibrate import fit_marginal
-from rasch_cli.core.marginal.estimation import DEFAULTS
-from rasch_cli.core.marginal.latent import Estimate, Latent
-from rasch_cli.formats.tables import Table
+from rasch_cli.core.estimation.marginal.calibrate import fit_marginal
+from rasch_cli.core.estimation.marginal.estimation import DEFAULTS
+from rasch_cli.core.estimation.marginal.latent import Estimate, Latent
+from rasch_cli.formats.io.writers import Table
 from rasch_cli.model.calibration import Calibration
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from rasch_cli.cli.fitting import FitJob, fit_options, model_options
 from rasch_cli.cli.run import Run, rasch_command
-from rasch_cli.core.fits import Settings
-from rasch_cli.core.pairwise import fit_pairwise
+from rasch_cli.core.estimation.fits import Settings
+from rasch_cli.core.estimation.pairwise.calibrate import fit_pairwise
 
 
 @rasch_command("fit-pairwise")

@@ -7,12 +7,12 @@ import click
 from rasch_cli.cli import options as shared
 from rasch_cli.cli.run import Run, rasch_command
 from rasch_cli.errors import listing
-from rasch_cli.formats.codebook import read_codebook
+from rasch_cli.formats.codebook.entries import read_codebook
 from rasch_cli.formats.foreign.items import to_calibration
 from rasch_cli.formats.foreign.mirt import read_mirt
 from rasch_cli.formats.foreign.tam import read_tam
 from rasch_cli.formats.foreign.winsteps import read_winsteps
-from rasch_cli.formats.parameters import LARGEST
+from rasch_cli.formats.tables.parameters import LARGEST
 
 
 @rasch_command("import")

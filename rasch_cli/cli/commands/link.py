@@ -6,9 +6,9 @@ import click
 
 from rasch_cli.cli.options import input_option, main_input, output_option
 from rasch_cli.cli.run import Run, rasch_command
-from rasch_cli.core.linking import link
+from rasch_cli.core.scaling.linking import link
 from rasch_cli.errors import listing
-from rasch_cli.formats.tables import from_rows
+from rasch_cli.formats.io.writers import from_rows
 
 
 @rasch_command("link")

@@ -12,10 +12,10 @@ from rasch_cli.cli import options as shared
 from rasch_cli.cli.counted import read_counted
 from rasch_cli.cli.run import Run, rasch_command
 from rasch_cli.errors import InputError, listing
-from rasch_cli.formats.outputs import is_stream
-from rasch_cli.formats.parameters import read_parameters
-from rasch_cli.formats.responses import Reading
-from rasch_cli.formats.results import kind_of, read_result
+from rasch_cli.formats.io.outputs import is_stream
+from rasch_cli.formats.responses.reading import Reading
+from rasch_cli.formats.tables.parameters import read_parameters
+from rasch_cli.formats.tables.results import kind_of, read_result
 from rasch_cli.model.calibration import Calibration
 
 if TYPE_CHECKING:
@@ -78,8 +78,8 @@ def command(
     if len(tables) > 1 and kind not in ("drift", "wright"):
         raise click.UsageError(f"{kind} is drawn from one table.")
 
-    from rasch_cli.report.pictures import picture
-    from rasch_cli.report.style import house_style
+    from rasch_cli.reporting.pictures import picture
+    from rasch_cli.reporting.style import house_style
 
     with house_style():
         if kind in ("drift", "trend"):
@@ -105,7 +105,7 @@ def _format(output: str, asked: str | None) -> str:
 
 
 def _of_results(run: Run, kind: str, paths: Sequence[str]) -> Iterable["Figure"]:
-    from rasch_cli.report.figures import drift, trend
+    from rasch_cli.reporting.figures import drift, trend
 
     tables = [read_result(run.open(path), kind) for path in paths]
     if kind == "drift":
@@ -125,7 +125,7 @@ def _chosen(calibration: Calibration, patterns: Sequence[str]) -> list[int]:
 def _of_parameters(
     run: Run, kind: str, paths: Sequence[str], paged: bool, options: dict[str, Any]
 ) -> Iterable["Figure"]:
-    from rasch_cli.report.figures import alignment, curves, information, pooled
+    from rasch_cli.reporting.figures import alignment, curves, information, pooled
 
     if kind == "wright":
         return [_wright(run, paths, options)]
@@ -157,8 +157,8 @@ def _of_parameters(
 
 
 def _wright(run: Run, paths: Sequence[str], options: dict[str, Any]) -> "Figure":
-    from rasch_cli.formats.measures import read_measures
-    from rasch_cli.report.figures.wright import wright
+    from rasch_cli.formats.tables.measures import read_measures
+    from rasch_cli.reporting.figures.wright import wright
 
     scores = [path for path in paths if kind_of(run.open(path)) == "scores"]
     others = [path for path in paths if path not in scores]

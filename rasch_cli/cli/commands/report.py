@@ -7,7 +7,7 @@ import click
 
 from rasch_cli.cli.options import INPUT
 from rasch_cli.cli.run import Run, rasch_command
-from rasch_cli.formats.outputs import is_stream
+from rasch_cli.formats.io.outputs import is_stream
 
 
 @rasch_command("report", "Write the report to this .html file.  [default: stdout]")
@@ -29,11 +29,11 @@ def command(run: Run, tables: tuple[str, ...], title: str) -> None:
     if ending not in (".html", ".htm", "") and not is_stream(run.output):
         raise click.UsageError(f"{run.output}: the report is written as .html.")
 
-    from rasch_cli.report.study import read_study
+    from rasch_cli.reporting.study import read_study
 
     study = read_study([run.open(path) for path in dict.fromkeys(tables or ["-"])])
 
-    from rasch_cli.report.page import page
+    from rasch_cli.reporting.page import page
 
     content = page(study, title, run.step(), run.notes).encode(errors="replace")
     with run.outputs.open(run.output) as stream:

@@ -10,28 +10,28 @@ import numpy as np
 from rasch_cli.cli import options as shared
 from rasch_cli.cli.reading import reading_of
 from rasch_cli.cli.run import Run, rasch_command
-from rasch_cli.core.wle import conversion_table, wle_by_dimension
+from rasch_cli.core.persons.wle import conversion_table, wle_by_dimension
 from rasch_cli.errors import listing
-from rasch_cli.formats import arrow
-from rasch_cli.formats.codes import format_missing
-from rasch_cli.formats.covariates import NUMERIC, column_name
-from rasch_cli.formats.population import read_population
-from rasch_cli.formats.responses import read_for_instrument
-from rasch_cli.formats.score_table import (
+from rasch_cli.formats.codebook.codes import format_missing
+from rasch_cli.formats.io import arrow
+from rasch_cli.formats.io.writers import Table, from_rows
+from rasch_cli.formats.responses.covariates import NUMERIC, column_name
+from rasch_cli.formats.responses.reading import read_for_instrument
+from rasch_cli.formats.tables.latent import read_population
+from rasch_cli.formats.tables.score_table import (
     SETTINGS,
     constant,
     dimension_columns,
     long_table,
     wide_table,
 )
-from rasch_cli.formats.tables import Table, from_rows
 from rasch_cli.model.arrays import spans
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.instrument import key
 from rasch_cli.model.responses import Responses
 
 if TYPE_CHECKING:
-    from rasch_cli.core.marginal.persons import PersonPosteriors
+    from rasch_cli.core.persons.posteriors import PersonPosteriors
 
 CELLS_PER_BLOCK = 8_000_000
 
@@ -105,7 +105,7 @@ def _posteriors(
     run: Run, responses: Responses, calibration: Calibration, population: str | None
 ) -> tuple["PersonPosteriors", list[str]]:
     """The posteriors, and the dimensions that they cover."""
-    from rasch_cli.core.marginal.persons import given_population, own_population
+    from rasch_cli.core.persons.posteriors import given_population, own_population
 
     instrument, xi = calibration.instrument, calibration.logits
     if population:

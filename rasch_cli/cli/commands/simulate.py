@@ -9,9 +9,9 @@ from rasch_cli.cli import options as shared
 from rasch_cli.cli.run import Run, rasch_command
 from rasch_cli.core.simulation import draw_persons, draw_scores
 from rasch_cli.errors import refuse
-from rasch_cli.formats import arrow
-from rasch_cli.formats.population import read_population
-from rasch_cli.formats.tables import Nullable, Table
+from rasch_cli.formats.io import arrow
+from rasch_cli.formats.io.writers import Nullable, Table
+from rasch_cli.formats.tables.latent import read_population
 from rasch_cli.model.arrays import Ints
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.instrument import Item, key

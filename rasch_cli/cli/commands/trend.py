@@ -7,12 +7,12 @@ import numpy as np
 
 from rasch_cli.cli.options import INPUT, cluster_option
 from rasch_cli.cli.run import Run, rasch_command
-from rasch_cli.core.group_means import Sample
-from rasch_cli.core.sandwich import FEWEST_UNITS
+from rasch_cli.core.survey.group_means import Sample
+from rasch_cli.core.survey.variance import FEWEST_UNITS
 from rasch_cli.errors import InputError, listing, refuse
-from rasch_cli.formats.covariates import CATEGORICAL, NUMERIC
-from rasch_cli.formats.score_values import ScoreFile, read_scores
-from rasch_cli.formats.tables import from_rows
+from rasch_cli.formats.io.writers import from_rows
+from rasch_cli.formats.responses.covariates import CATEGORICAL, NUMERIC
+from rasch_cli.formats.tables.score_values import ScoreFile, read_scores
 from rasch_cli.model.instrument import key
 
 COLUMNS = ("source", "dimension", "group", "n", "mean", "se", "change", "change_se", "scale")

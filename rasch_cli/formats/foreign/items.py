@@ -7,10 +7,10 @@ import numpy as np
 
 from rasch_cli.errors import InputError, Notes, listing, refuse
 from rasch_cli.formats import limits
-from rasch_cli.formats.codebook import Entry, check_size
-from rasch_cli.formats.codes import format_codes
-from rasch_cli.formats.parameters import LARGEST
-from rasch_cli.formats.small_table import repeats
+from rasch_cli.formats.codebook.codes import format_codes
+from rasch_cli.formats.codebook.entries import Entry, check_size
+from rasch_cli.formats.io.small_table import repeats
+from rasch_cli.formats.tables.parameters import LARGEST
 from rasch_cli.model.arrays import Floats
 from rasch_cli.model.calibration import Calibration, Method
 from rasch_cli.model.instrument import (

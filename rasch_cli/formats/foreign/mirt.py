@@ -5,8 +5,8 @@ import numpy as np
 from rasch_cli.errors import InputError
 from rasch_cli.formats.foreign.items import ForeignItem
 from rasch_cli.formats.foreign.wide import leading, loadings, numbered, refuse_items, row_names
-from rasch_cli.formats.small_table import SmallTable
-from rasch_cli.formats.sources import InputFile
+from rasch_cli.formats.io.small_table import SmallTable
+from rasch_cli.formats.io.sources import InputFile
 from rasch_cli.model.arrays import Floats
 
 _WRITE = "Write it with write.csv(coef(mod, simplify = TRUE)$items)."

@@ -7,8 +7,8 @@ import numpy as np
 from rasch_cli.errors import refuse
 from rasch_cli.formats.foreign.items import ForeignItem
 from rasch_cli.formats.foreign.wide import leading, loadings, numbered, refuse_items, row_names
-from rasch_cli.formats.small_table import SmallTable, repeats
-from rasch_cli.formats.sources import InputFile
+from rasch_cli.formats.io.small_table import SmallTable, repeats
+from rasch_cli.formats.io.sources import InputFile
 
 _LABEL = re.compile(r"(.+)_(Cat|step)(\d{1,4})", re.DOTALL)
 # Rating scale and many-facet models have parameters that belong to no single item.

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from rasch_cli.errors import InputError
-from rasch_cli.formats.small_table import SmallTable
+from rasch_cli.formats.io.small_table import SmallTable
 from rasch_cli.model.arrays import Bools, Floats
 from rasch_cli.model.instrument import DEFAULT_DIMENSION
 

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 
 from rasch_cli.errors import InputError
-from rasch_cli.formats.cells import number
-from rasch_cli.formats.sources import InputFile
+from rasch_cli.formats.io.cells import number
+from rasch_cli.formats.io.sources import InputFile
 
 LARGEST_BYTES = 50_000_000
 _HEADING = re.compile(r'[\s;",]*ENTRY["\s,]+(MEASURE|ST)', re.IGNORECASE)

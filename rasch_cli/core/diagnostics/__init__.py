@@ -1,0 +1,1 @@
+"""How well items and persons fit the model."""

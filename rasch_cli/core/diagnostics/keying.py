@@ -1,0 +1,52 @@
+"""Which items of one dimension run against the others."""
+
+import numpy as np
+
+from rasch_cli.core.numerics.matrices import gram
+from rasch_cli.model.arrays import Bools, Floats
+from rasch_cli.model.scores import Scores
+
+# Enough to settle the sign of any correlation that matters.
+MOST_PERSONS = 50_000
+# Standard errors by which an item must oppose the rest.
+EVIDENCE = 2.0
+# Below this share of the largest loading, a sign is noise, as in a booklet with few links.
+WEAK_LOADING = 0.1
+
+
+def _products(scores: Scores) -> tuple[Floats, Floats]:
+    """For each pair of items, the sum of products of standard scores, and its number of terms."""
+    size = scores.n_items
+    moments = [(x.mean(), x.std() or 1.0) if len(x) else (0.0, 1.0) for _, x in scores.columns()]
+    products, pairs = np.zeros((2, size, size))
+    for block in map(scores.persons, scores.blocks(size)):
+        pieces = (
+            (persons, i, (x[:, None] - mean) / sd)
+            for i, ((persons, x), (mean, sd)) in enumerate(zip(block.columns(), moments))
+        )
+        products += gram(block.assemble(pieces, size, np.float32))
+        pairs += gram(block.answered(np.float32))
+    np.fill_diagonal(products, 0)
+    np.fill_diagonal(pairs, 0)
+    return products, pairs
+
+
+def opposed_items(scores: Scores) -> Bools:
+    """The items that oppose the majority; in an even split, those that oppose the first item.
+
+    Item-rest correlations will not do: where two items of five are reversed, the rest score
+    measures next to nothing. The first principal component is the same however items are keyed.
+    """
+    stride = -(-scores.n_persons // MOST_PERSONS)
+    products, pairs = _products(scores.persons(np.arange(0, scores.n_persons, stride)))
+
+    def by_majority(signs: Floats) -> Floats:
+        return signs * np.sign(signs.sum() or signs[np.argmax(signs != 0)])
+
+    loading = np.linalg.eigh(products)[1][:, -1]
+    clear = abs(loading) > WEAK_LOADING * abs(loading).max()
+    signs = np.where(clear, by_majority(np.sign(loading) * clear), 1.0)
+    # Each turn raises signs' products signs, so this ends.
+    while (agreement := signs * (products @ signs)).min() < -1e-3:
+        signs[agreement.argmin()] *= -1
+    return (by_majority(signs) < 0) & (agreement > EVIDENCE * np.sqrt(pairs.sum(axis=1)))

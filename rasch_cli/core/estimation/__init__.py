@@ -1,0 +1,1 @@
+"""Calibration: constraints, estimability, and the pairwise and marginal estimators."""

@@ -1,0 +1,132 @@
+"""What every estimator takes and returns, and the parameter table that follows from it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rasch_cli.core.estimation.constraints import Anchors
+from rasch_cli.errors import Notes, NotEstimable, listing
+from rasch_cli.model.arrays import Floats
+from rasch_cli.model.calibration import Calibration, Method
+from rasch_cli.model.instrument import Instrument
+from rasch_cli.model.layout import Layout
+from rasch_cli.model.responses import Responses
+
+SPARSE_COUNT = 8
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str = "pcm"
+    max_iter: int = 60
+    tol: float = 1e-8
+    allow_unconverged: bool = False
+    errors: bool = True
+
+
+@dataclass(frozen=True)
+class Summary:
+    dimension: str
+    persons: int
+    items: int
+    parameters: int
+    loglik: float
+    iterations: int
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Steps in fitted logits, with their full covariance if errors were found; NaN for blanks."""
+
+    xi: Floats
+    covariance: Floats | None
+    summaries: list[Summary]
+
+
+def require_convergence(summaries: list[Summary], settings: Settings, notes: Notes) -> None:
+    failed = [summary for summary in summaries if not summary.converged]
+    if not failed:
+        return
+    names = listing(summary.dimension for summary in failed)
+    problem = f"the fit of {names} did not converge in {failed[0].iterations} iterations"
+    if not settings.allow_unconverged:
+        raise NotEstimable(
+            f"{problem}. Raise --max-iter, or pass --allow-unconverged to see the estimates so far."
+        )
+    notes.warn(f"{problem}; its estimates are provisional and its errors are blank")
+
+
+def pooled_or_blank(
+    instrument: Instrument, xi: Floats, fit: Callable[[], tuple[Floats, bool]], notes: Notes
+) -> Floats:
+    """The steps of all items as one dimension, from a `fit` that also says if it converged."""
+    if len(instrument.parts) == 1:
+        return xi
+    try:
+        steps, converged = fit()
+        if converged:
+            return steps
+        reason = "it did not converge"
+    except NotEstimable as error:
+        reason = str(error).split(":")[0]
+    notes.say(f"xi_pooled is blank, as all items cannot be fitted as one dimension: {reason}")
+    return np.full(len(xi), np.nan)
+
+
+def item_counts(responses: Responses) -> tuple[Floats, Floats]:
+    """`n` per item, and `p`, the weighted share at or above each step."""
+    layout, weighted = responses.instrument.layout, responses.weighted_counts
+    totals = layout.item_sums(weighted)[layout.item_of_step]
+    share = layout.at_or_above(weighted) / np.where(totals > 0, totals, np.nan)
+    return layout.item_sums(responses.counts), share
+
+
+def _status(responses: Responses, fit: Fit, anchors: Anchors) -> tuple[str, ...]:
+    instrument = responses.instrument
+    layout = instrument.layout
+    upper = np.flatnonzero(layout.score > 0)
+    converged = np.array([summary.converged for summary in fit.summaries])
+    marks = {
+        "anchored": np.isfinite(anchors.steps)
+        | np.isfinite(anchors.locations)[layout.item_of_step],
+        "sparse": np.minimum(responses.counts[upper - 1], responses.counts[upper]) < SPARSE_COUNT,
+        "merged": np.array([item.merged for item in instrument.items])[layout.item_of_step],
+        "unconverged": ~converged[instrument.dimension_of_step],
+    }
+    return tuple(
+        "|".join(name for name, marked in marks.items() if marked[k]) or "ok"
+        for k in range(layout.n_steps)
+    )
+
+
+def centred_location_variances(layout: Layout, covariance: Floats) -> Floats:
+    """The variance of each item's location less the mean location, from that of the steps."""
+    locations = layout.item_means(layout.item_means(covariance).T)
+    return np.diag(locations) - 2 * locations.mean(axis=0) + locations.mean()
+
+
+def to_calibration(
+    responses: Responses, fit: Fit, xi_pooled: Floats, anchors: Anchors, method: Method
+) -> Calibration:
+    instrument = responses.instrument
+    n, p = item_counts(responses)
+    status = _status(responses, fit, anchors)
+    table = Calibration.of_steps(
+        instrument, fit.xi, xi_pooled=xi_pooled, n=n, p=p, status=status, method=method
+    )
+    if fit.covariance is None:
+        return table
+    cov, location_variance = table.cov.copy(), table.location_se.copy()
+    for _, steps in instrument.layout.groups:
+        cov[steps, : steps.shape[1]] = fit.covariance[steps[:, :, None], steps[:, None, :]]
+    for part in instrument.parts:
+        within = fit.covariance[part.steps, part.steps]
+        location_variance[part.items] = centred_location_variances(part.layout, within)
+    return replace(
+        table,
+        xi_se=np.sqrt(np.maximum(np.diag(fit.covariance), 0)),
+        cov=cov,
+        location_se=np.sqrt(np.maximum(location_variance, 0)),
+    )

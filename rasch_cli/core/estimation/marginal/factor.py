@@ -1,0 +1,178 @@
+"""One dimension's likelihood, integrated against each person's Gaussian cavity on a grid."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rasch_cli.core.numerics.matrices import gram, scale_rows
+from rasch_cli.core.numerics.parallel import ordered_map
+from rasch_cli.core.pcm import curves
+from rasch_cli.model.arrays import Floats, Ints, Matrix
+from rasch_cli.model.layout import Layout
+from rasch_cli.model.scores import Scores
+
+BLOCK_PERSONS = 4096
+# The trapezoid rule on a Gaussian errs by 2 exp(−2π² sd²/spacing²): 2e-7 at 1.1 sd.
+WIDEST_IN_SD, AIM_IN_SD, FINEST_IN_SD = 1.1, 0.95, 0.7
+# The logistic's poles limit the spacing however wide the posterior is.
+WIDEST = 0.6
+# Posterior mass: on an end node, enough to widen the window; on any node, too little to keep it.
+SPILL, NEGLIGIBLE = 1e-6, 1e-8
+
+
+@dataclass
+class Grid:
+    """The items' curves at the nodes `spacing` × (first, first + 1, ...)."""
+
+    layout: Layout
+    spacing: float
+    first: int
+    nodes: Floats
+    prob: Floats
+    log_norm: Floats
+
+    def window(self, low: float, high: float) -> slice:
+        start = max(int(np.floor(low / self.spacing + 1e-6)) - self.first, 0)
+        return slice(start, int(np.ceil(high / self.spacing - 1e-6)) - self.first + 1)
+
+    @cached_property
+    def reach(self) -> Floats:
+        """P(X ≥ k), [steps, nodes]."""
+        return self.layout.at_or_above(self.prob)
+
+    def tilted(
+        self, window: slice, answered: Matrix, linear: Floats, precision: Floats
+    ) -> tuple[Floats, Floats]:
+        """exp(linear θ − precision θ²/2) over the answered items' normalisers, [nodes, persons].
+
+        Each column is scaled to a maximum of 1; the log of its factor is returned too.
+        """
+        nodes = self.nodes[window]
+        density = np.column_stack([nodes, -nodes * nodes / 2]) @ np.array([linear, precision])
+        density -= self.log_norm[:, window].T @ answered.T
+        peak = density.max(axis=0)
+        density -= peak
+        return np.exp(density, out=density), peak
+
+
+@dataclass
+class _Block:
+    """Persons of similar score, who need only the nodes between `low` and `high`."""
+
+    persons: Ints
+    scores: Scores
+    raw: Floats
+    weights: Floats
+    low: float = np.nan
+    high: float = np.nan
+
+
+class Factor:
+    """After `integrate`, holds each person's tilted `mean`, `variance` and `log_mass`."""
+
+    def __init__(self, layout: Layout, scores: Scores, weights: Floats) -> None:
+        self.layout, self.scores = layout, scores
+        self.raw = scores.raw()
+        possible = scores.sum_answered(layout.m.astype(np.int32))
+        self.answering = possible > 0
+        order = np.flatnonzero(self.answering)
+        order = order[np.argsort((self.raw[order] + 0.5) / (possible[order] + 1), kind="stable")]
+        self._blocks = [
+            _Block(persons, scores.persons(persons), self.raw[persons] + 0.0, weights[persons])
+            for persons in np.array_split(order, max(1, -(-len(order) // BLOCK_PERSONS)))
+            if len(persons)
+        ]
+        self.mean, self.variance, self.log_mass = np.zeros((3, scores.n_persons))
+        self._spacing = WIDEST
+        self._grid: Grid | None = None
+        self.node_counts = np.zeros((layout.n_items, 0))
+
+    def set_steps(self, xi: Floats) -> None:
+        self._xi, self._grid = xi, None
+
+    @property
+    def grid(self) -> Grid:
+        """The grid of the last integration."""
+        assert self._grid is not None
+        return self._grid
+
+    def _cover_blocks(self) -> Grid:
+        first = int(np.floor(min(block.low for block in self._blocks) / self._spacing))
+        last = int(np.ceil(max(block.high for block in self._blocks) / self._spacing))
+        old = self._grid
+        covered = old and old.first <= first and last < old.first + len(old.nodes)
+        if old is None or old.spacing != self._spacing or not covered:
+            nodes = self._spacing * np.arange(first - 2, last + 3)
+            tables = curves(self.layout, self._xi, nodes)
+            self._grid = Grid(self.layout, self._spacing, first - 2, nodes, *tables)
+        return self.grid
+
+    def integrate(self, precision: Floats, linear: Floats, count: bool) -> None:
+        """Multiply each cavity exp(linear θ − precision θ²/2) by the likelihood.
+
+        The spacing and each block's window follow the posteriors, and the work is redone where
+        they prove inadequate. With `count`, `node_counts` gets the expected weight of each item's
+        respondents at each node.
+        """
+        self.mean, self.variance = linear / precision, 1 / precision
+        for block in self._blocks:
+            if np.isnan(block.low):
+                mean, reach = self.mean[block.persons], 6.5 * np.sqrt(self.variance[block.persons])
+                block.low, block.high = (mean - reach).min(), (mean + reach).max()
+        while self._blocks:
+            grid = self._cover_blocks()
+
+            def work(block: _Block, grid: Grid = grid) -> tuple[slice, Floats | None, float]:
+                return self._integrate_block(block, grid, precision, linear, count)
+
+            counts, narrowest = np.zeros((self.layout.n_items, len(grid.nodes))), np.inf
+            spilt = False
+            for window, block_counts, sd in ordered_map(work, self._blocks):
+                spilt |= block_counts is None
+                if block_counts is not None:
+                    counts[:, window] += block_counts
+                    narrowest = min(narrowest, sd)
+            too_wide = self._spacing > WIDEST_IN_SD * narrowest
+            if too_wide or self._spacing < FINEST_IN_SD * narrowest < np.inf:
+                self._spacing = min(WIDEST, max(AIM_IN_SD * narrowest, self._spacing / 3))
+            if not (spilt or too_wide):
+                self.node_counts = counts
+                return
+
+    def _integrate_block(
+        self, block: _Block, grid: Grid, precision: Floats, linear: Floats, count: bool
+    ) -> tuple[slice, Floats | None, float]:
+        persons, window = block.persons, grid.window(block.low, block.high)
+        nodes, answered = grid.nodes[window], block.scores.answered()
+        density, peak = grid.tilted(
+            window, answered, linear.take(persons) + block.raw, precision.take(persons)
+        )
+        middle = nodes[len(nodes) // 2]
+        mass, first, second = (
+            np.array([nodes * 0 + 1, nodes - middle, (nodes - middle) ** 2]) @ density
+        )
+        share = 1 / mass
+        occupancy = density @ share
+        if max(occupancy[0], occupancy[-1]) > SPILL:
+            # The integrand is log-concave, so small ends prove that nothing lies beyond them.
+            more = (nodes[-1] - nodes[0]) / 2 + grid.spacing
+            block.low -= more * (occupancy[0] > NEGLIGIBLE)
+            block.high += more * (occupancy[-1] > NEGLIGIBLE)
+            return window, None, np.inf
+        occupied = nodes[occupancy > NEGLIGIBLE]
+        block.low, block.high = occupied[0] - grid.spacing, occupied[-1] + grid.spacing
+        first *= share
+        variance = second * share - first * first
+        self.mean[persons], self.variance[persons] = first + middle, variance
+        self.log_mass[persons] = peak + np.log(mass * grid.spacing)
+        counts = np.zeros((1, 1))
+        if count:
+            counts = gram(scale_rows(answered, share * block.weights), density.T)
+        return window, counts, float(np.sqrt(max(variance.min(), 0)))
+
+    def expected_reach(self) -> Floats:
+        """The expected weight of responses at or above each step."""
+        if not self._blocks:
+            return np.zeros(self.layout.n_steps)
+        return (self.grid.reach * self.node_counts[self.layout.item_of_step]).sum(axis=1)

@@ -1,0 +1,241 @@
+"""The observed information and person scores of the marginal likelihood.
+
+Parameters are ordered: steps; regression coefficients by dimension; the covariance's lower
+triangle. By Louis's identity the information is that of complete data less the posterior
+covariance of their score. Within a dimension that covariance is summed over the posterior's
+orthogonal polynomials. Across dimensions it passes through each dimension's first two
+polynomials, whose covariance is the linear response of the expectation propagation fixed point.
+The result is the Hessian of the likelihood that is maximised.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from rasch_cli.core.estimation.marginal.posterior import Posterior
+from rasch_cli.core.numerics.matrices import gram, masked_product, scale_rows, take_rows
+from rasch_cli.core.numerics.parallel import total
+from rasch_cli.model.arrays import Floats, Ints, Matrix
+
+HIGHEST_ORDER = 20
+# A person's series ends when the rest is this share of what a person can tell about the origin.
+SERIES_TOLERANCE, ROUGH_TOLERANCE = 2e-3, 3e-2
+BLOCK_CELLS = 4_000_000
+
+
+def triangle(size: int) -> tuple[Ints, Ints, Floats]:
+    """The lower triangle's rows and columns, and 1/2 on the diagonal where others count twice."""
+    rows, columns = np.tril_indices(size)
+    return rows, columns, np.where(rows == columns, 0.5, 1.0)
+
+
+class _Series:
+    """One dimension's step curves in the orthonormal polynomials of some persons' posteriors."""
+
+    def __init__(self, posterior: Posterior, d: int, rows: Ints, dtype: Any) -> None:
+        factor = posterior.factors[d]
+        self._window, self._density, self._answered = posterior.marginal(d, rows)
+        self._grid, self._dtype = factor.grid, dtype
+        self._root_weights = np.sqrt(posterior.weights[rows])
+        sd = np.sqrt(factor.variance[rows])
+        z = self._z = (self._grid.nodes[self._window, None] - factor.mean[rows]) / sd
+        first = self._density * z
+        square = first * z
+        present = factor.answering[rows]
+        self.skew = np.einsum("qn,qn->n", square, z) * present
+        fourth = np.where(present, np.einsum("qn,qn,qn->n", square, z, z), 3.0)
+        self.norm = np.sqrt(np.maximum(fourth - self.skew**2 - 1, 1e-3))
+        square -= self.skew * first
+        square -= self._density
+        square /= self.norm
+        self._weighted = [first, square]  # Density × polynomial, [nodes, persons].
+
+    def _terms(self, weighted: Floats, mask: Matrix, root_weights: Floats) -> Matrix:
+        # Flushing negligible terms keeps subnormal numbers out of single precision.
+        left, right = weighted * root_weights + 1e-15, self._grid.reach[:, self._window] + 1e-15
+        return masked_product(mask, left.astype(self._dtype).T, right.astype(self._dtype))
+
+    def leading(self) -> list[Matrix]:
+        """Coefficients of orders 1 and 2, each [persons, steps], times the roots of the weights."""
+        self._mask = self._answered.astype(self._dtype)[:, self._grid.layout.item_of_step]
+        return [self._terms(w, self._mask, self._root_weights) for w in self._weighted]
+
+    def higher(self, tolerance: float) -> Iterator[Matrix]:
+        """Further orders, for the persons whose expected total score still needs them."""
+        layout, reach = self._grid.layout, self._grid.reach[:, self._window]
+        expected = np.add.reduceat(reach, layout.step_start[:-1]).T @ self._answered.T
+        expected -= np.einsum("qn,qn->n", self._density, expected)
+        rest = np.einsum("qn,qn,qn->n", self._density, expected, expected)
+        rest -= sum(np.einsum("qn,qn->n", w, expected) ** 2 for w in self._weighted)
+        persons, z, density = np.arange(len(rest)), self._z, self._density
+        (previous, current), link = self._weighted, self.norm
+        for _ in range(2, HIGHEST_ORDER):
+            kept = np.flatnonzero(rest > tolerance)
+            if not len(kept):
+                return
+            persons, rest, link = persons[kept], rest[kept], link[kept]
+            z, density, expected, previous, current = (
+                array.take(kept, axis=1) for array in (z, density, expected, previous, current)
+            )
+            centre = np.einsum("qn,qn,qn->n", z, current, current / density)
+            following = (z - centre) * current - link * previous
+            link = np.sqrt(np.einsum("qn,qn->n", following, following / density)) + 1e-12
+            previous, current = current, following / link
+            rest -= np.einsum("qn,qn->n", current, expected) ** 2
+            yield self._terms(current, take_rows(self._mask, persons), self._root_weights[persons])
+
+
+def _response(covariance: Floats, series: list[_Series]) -> tuple[Floats, Floats, Floats]:
+    """The linear response, per person, for T = (z, (z² − 1)/√2) on every dimension.
+
+    With A the Gaussian's covariance of T, and Δ how far the tilted marginals' precision of T
+    exceeds the Gaussian's, T has covariance A W, where W = (I + Δ A)⁻¹. Returns −W Δ, W Λ⁻ᵀ and
+    Λ⁻¹ A W Λ⁻ᵀ, where Λ takes the tilted polynomials to T. Each is [persons, 2 D, 2 D].
+    """
+    count, size = covariance.shape[:2]
+    d = np.arange(size)
+    sd = np.sqrt(covariance[:, d, d])
+    correlation = covariance / (sd[:, None] * sd[:, :, None])
+    gaussian, unmix = np.zeros((2, count, 2 * size, 2 * size))
+    gaussian[:, :size, :size], gaussian[:, size:, size:] = correlation, correlation**2
+    norm = np.array([one.norm for one in series]).T
+    unmix[:, d, d] = 1
+    unmix[:, size + d, d] = -np.array([one.skew for one in series]).T / norm
+    unmix[:, size + d, size + d] = np.sqrt(2) / norm
+    transposed, identity = np.ascontiguousarray(unmix.transpose(0, 2, 1)), np.eye(2 * size)
+    excess = transposed @ unmix - identity
+    response = np.linalg.inv(identity + excess @ gaussian)
+    to_polynomials = response @ transposed
+    return -response @ excess, to_polynomials, unmix @ gaussian @ to_polynomials
+
+
+def _sensitivity(covariance: Floats, tau: Floats, pull: Floats) -> Floats:
+    """How E[T] moves with the prior's means and covariances, [persons, 2 D, D + triangle]."""
+    size = tau.shape[1]
+    k, m, half = triangle(size)
+    sd = np.sqrt(covariance[:, np.arange(size), np.arange(size)])
+    gain = (np.eye(size) - covariance * tau[:, None]) / sd[:, :, None]
+    left, right = gain[:, :, k] * half, gain[:, :, m]
+    moves = np.zeros((len(tau), 2 * size, size + len(k)))
+    moves[:, :size, :size] = gain
+    moves[:, :size, size:] = left * pull[:, None, m] + right * (half * pull[:, k])[:, None]
+    moves[:, size:, size:] = np.sqrt(2) * left * right
+    return moves
+
+
+def _by_term(per_mean: Floats, terms: Floats) -> Floats:
+    """Spread columns for the D means, and any that follow, over the regression's terms."""
+    spread = per_mean[:, :, None] * terms[:, None]
+    return spread.reshape(len(terms), -1)
+
+
+def _prior_information(
+    pull: Floats, curvature: Floats, moves: Floats, correction: Floats, terms: Floats, w: Floats
+) -> Floats:
+    """Over coefficients and covariances: the Gaussian's own, less the sites' response."""
+    count, size = pull.shape
+    k, m, half = triangle(size)
+    responses = correction @ moves * w[:, None, None]
+    weighted = curvature * w[:, None, None]
+    of_means = -moves[:, :, :size].transpose(0, 2, 1) @ responses
+    of_means[:, :, :size] += weighted
+    of_means[:, :, size:] += half * (
+        weighted[:, :, k] * pull[:, None, m] + weighted[:, :, m] * pull[:, None, k]
+    )
+    rows = [
+        gram(terms, np.hstack([_by_term(of_means[:, d, :size], terms), of_means[:, d, size:]]))
+        for d in range(size)
+    ]
+    top = np.vstack(rows)
+    other = pull[:, :, None] * pull[:, None] - curvature / 2
+    sums = gram(weighted.reshape(count, -1), other.reshape(count, -1)).reshape((size,) * 4)
+    own = sum(
+        sums[a[:, None], c, b[:, None], e] for a, b in ((k, m), (m, k)) for c, e in ((k, m), (m, k))
+    )
+    stacked = [array[:, :, size:].reshape(-1, len(k)) for array in (moves, responses)]
+    corner = own * np.outer(half, half) - gram(*stacked)
+    return np.vstack([top, np.hstack([top[:, len(top) :].T, corner])])
+
+
+def _complete_information(posterior: Posterior, matrix: Floats) -> None:
+    """Add each item's information about its own steps, were θ known."""
+    for part, factor in zip(posterior.parts, posterior.factors):
+        reach, expected = factor.grid.reach, factor.expected_reach()
+        for items, steps in part.layout.groups:
+            row, column = steps[:, :, None], steps[:, None]
+            both = (reach[steps] * factor.node_counts[items, None]) @ reach[steps].transpose(
+                0, 2, 1
+            )
+            start = part.steps.start
+            matrix[start + row, start + column] += expected[np.maximum(row, column)] - both
+
+
+def information(
+    posterior: Posterior, terms: Floats, prior: Floats, with_steps: bool, rough: bool, dtype: Any
+) -> Floats:
+    """`terms` is [persons, regression terms]. Without `with_steps`, their rows are left out."""
+    parts, size = posterior.parts, len(posterior.parts)
+    n_steps = parts[-1].steps.stop if with_steps else 0
+    n_prior = size * terms.shape[1] + size * (size + 1) // 2
+
+    tolerance = ROUGH_TOLERANCE if rough else SERIES_TOLERANCE
+
+    def block(rows: Ints) -> Floats:
+        series = [_Series(posterior, d, rows, dtype) for d in range(size)]
+        covariance = np.ascontiguousarray(posterior.covariance[:, :, rows].transpose(2, 0, 1))
+        correction, to_polynomials, between = _response(covariance, series)
+        pull, weights = posterior.pull(rows).T, posterior.weights[rows]
+        moves = _sensitivity(covariance, posterior.tau[:, rows].T, pull)
+        curvature = np.ascontiguousarray(posterior.curvature(rows).transpose(2, 0, 1))
+        matrix = np.zeros((n_steps + n_prior,) * 2)
+        matrix[n_steps:, n_steps:] = _prior_information(
+            pull, curvature, moves, correction, terms[rows], weights
+        )
+        if not with_steps:
+            return matrix
+        with_prior = to_polynomials.transpose(0, 2, 1) @ moves * np.sqrt(weights)[:, None, None]
+        leading = [one.leading() for one in series]
+        for d, part in enumerate(parts):
+            own = part.steps
+            for more in series[d].higher(tolerance / max(prior[d, d], 0.25)):
+                matrix[own, own] -= gram(more)
+            for order, coefficients in enumerate(leading[d]):
+                at = order * size + d
+                partner = np.hstack(
+                    [_by_term(with_prior[:, at, :size], terms[rows]), with_prior[:, at, size:]]
+                )
+                matrix[own, n_steps:] -= gram(coefficients, partner.astype(dtype))
+                if size == 1:  # The polynomials are then uncorrelated.
+                    matrix[own, own] -= gram(coefficients)
+                    continue
+                for e in range(d, size):
+                    mixed = scale_rows(leading[e][0], between[:, at, e])
+                    mixed += scale_rows(leading[e][1], between[:, at, size + e])
+                    matrix[own, parts[e].steps] -= gram(coefficients, mixed)
+        return matrix
+
+    # Persons of similar ability share a narrow window of each grid.
+    order = np.argsort((posterior.mean / np.sqrt(prior.diagonal())[:, None]).sum(axis=0))
+    roomy = posterior.factors[0].scores.block_size(4 * max(n_steps, 500))
+    length = max(64, min(roomy, BLOCK_CELLS // (size * (size * size + n_prior))))
+    upper = total(block, np.array_split(order, -(-len(order) // length)))
+    if with_steps:
+        _complete_information(posterior, upper)
+    return np.triu(upper) + np.triu(upper, 1).T
+
+
+def expected_reach(posterior: Posterior, d: int, rows: Ints, dtype: Any) -> Matrix:
+    """Some persons' posterior chance of reaching each answered step of dimension d."""
+    window, density, answered = posterior.marginal(d, rows)
+    grid = posterior.factors[d].grid
+    mask = answered[:, grid.layout.item_of_step]
+    return masked_product(mask, density.T, grid.reach[:, window]).astype(dtype, copy=False)
+
+
+def prior_scores(posterior: Posterior, terms: Floats, rows: Ints) -> Floats:
+    """Some persons' gradients in the coefficients and covariances."""
+    pull = posterior.pull(rows)
+    k, m, half = triangle(len(pull))
+    of_covariances = (pull[k] * pull[m] - posterior.curvature(rows)[k, m]).T * half
+    return np.hstack([_by_term(pull.T, terms[rows]), of_covariances])

@@ -1,0 +1,85 @@
+"""Pairwise conditional maximum likelihood (Zwinderman, 1995), with sandwich errors."""
+
+import numpy as np
+
+from rasch_cli.core.estimation import estimability
+from rasch_cli.core.estimation.constraints import Anchors, build_constraints, starting_steps
+from rasch_cli.core.estimation.fits import (
+    Fit,
+    Settings,
+    Summary,
+    pooled_or_blank,
+    require_convergence,
+)
+from rasch_cli.core.estimation.pairwise.likelihood import PairLikelihood, pair_counts
+from rasch_cli.core.estimation.pairwise.sandwich import step_covariance
+from rasch_cli.core.estimation.pairwise.solver import Solution, solve
+from rasch_cli.errors import Notes
+from rasch_cli.model.arrays import Floats
+from rasch_cli.model.instrument import Instrument
+from rasch_cli.model.responses import Responses
+
+
+def _solve_dimensions(
+    instrument: Instrument, counts: Floats, anchors: Anchors, settings: Settings
+) -> list[Solution]:
+    blocks = [counts[part.categories, part.categories] for part in instrument.parts]
+    links = [estimability.links_from_pairs(p.layout, b) for p, b in zip(instrument.parts, blocks)]
+    margins = np.concatenate([block.sum(axis=1) for block in blocks])
+    estimability.check_informative(instrument, margins, settings.model, anchors)
+    estimability.check_linked(instrument, links, anchors)
+    estimability.check_both_ways(instrument, links, anchors)
+    labels = instrument.step_labels
+    solutions = []
+    for part, block in zip(instrument.parts, blocks):
+        own = anchors.within(part)
+        solutions.append(
+            solve(
+                PairLikelihood(part.layout, block),
+                build_constraints(part.layout, settings.model, own),
+                starting_steps(part.layout, margins[part.categories], own)[0],
+                None if own.any() else part.layout.centring,
+                settings,
+                labels[part.steps],
+            )
+        )
+    return solutions
+
+
+def fit_pairwise(
+    responses: Responses, anchors: Anchors, settings: Settings, notes: Notes
+) -> tuple[Fit, Floats]:
+    """Fit each dimension on its own; also return the steps of all items fitted as one."""
+    instrument, scores = responses.instrument, responses.scores
+    if settings.model == "rsm":
+        estimability.check_rating_scale(instrument)
+    estimability.check_categories(instrument, responses.counts, settings.model, anchors)
+    notes.progress("counting pairs")
+    counts = pair_counts(scores, instrument.layout, responses.weights)
+    notes.progress("solving")
+    solutions = _solve_dimensions(instrument, counts, anchors, settings)
+    summaries = [
+        Summary(
+            part.name,
+            int(np.count_nonzero(scores.items(part.items).sum_answered(np.ones(n, np.int16)))),
+            n,
+            solution.parameters,
+            solution.loglik,
+            solution.iterations,
+            solution.converged,
+        )
+        for part, solution in zip(instrument.parts, solutions)
+        for n in [part.layout.n_items]
+    ]
+    require_convergence(summaries, settings, notes)
+    xi = np.concatenate([solution.xi for solution in solutions])
+
+    def fit_pooled() -> tuple[Floats, bool]:
+        free = Anchors.none(instrument.layout)
+        [solution] = _solve_dimensions(instrument.pooled(), counts, free, settings)
+        return solution.xi, solution.converged
+
+    pooled = pooled_or_blank(instrument, xi, fit_pooled, notes)
+    notes.progress("computing errors")
+    covariance = step_covariance(responses, solutions, notes) if settings.errors else None
+    return Fit(xi, covariance, summaries), pooled

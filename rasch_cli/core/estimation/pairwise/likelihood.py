@@ -1,0 +1,177 @@
+"""The pairwise conditional likelihood: its counts, derivatives and person scores."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from rasch_cli.core.numerics.matrices import gram, scale_rows, take_rows
+from rasch_cli.core.numerics.parallel import ordered_map, total
+from rasch_cli.core.pcm import softmax
+from rasch_cli.model.arrays import Floats, Ints, Matrix, Rows
+from rasch_cli.model.layout import Layout
+from rasch_cli.model.scores import Scores
+
+# The most cells in a working array, and in the score tables kept between blocks.
+CHUNK_CELLS = 1_000_000
+CACHED_CELLS = 50_000_000
+
+
+def pair_counts(scores: Scores, layout: Layout, weights: Floats | None) -> Floats:
+    """[categories, categories]: the weight of persons who chose both, in pairs that inform.
+
+    A pair at its lowest or highest total can be split in only one way, so it counts as 0.
+    """
+
+    def count(rows: slice) -> Floats:
+        block = scores.persons(rows)
+        if weights is None:  # Single precision is exact for a block's whole numbers.
+            return gram(block.one_hot(layout, np.float32))
+        return gram(scale_rows(block.one_hot(layout), np.sqrt(weights[rows])))
+
+    counts = total(count, scores.blocks(layout.n_categories))
+    for end in (layout.category_start[:-1], layout.category_start[1:] - 1):
+        counts[np.ix_(end, end)] = 0
+    np.fill_diagonal(counts, 0)
+    return counts
+
+
+def _split(first: Floats, second: Floats) -> tuple[Floats, Floats]:
+    """P(first item = a | total t) as [a, t, pairs], and log normalisers [t, pairs].
+
+    The arguments are the two items' cumulated steps, [categories, pairs].
+    """
+    logits = np.full((len(first), len(first) + len(second) - 1, second.shape[1]), -np.inf)
+    for a, cumulated in enumerate(first):
+        logits[a, a : a + len(second)] = -cumulated - second
+    return softmax(logits)
+
+
+def _tails(values: Floats) -> Floats:
+    """Sums from each position to the end of the first axis."""
+    sums = values.copy()
+    for k in range(len(sums) - 2, -1, -1):
+        sums[k] += sums[k + 1]
+    return sums
+
+
+@dataclass(frozen=True)
+class _Pairs:
+    """Item pairs of one shape. `first` and `second` index categories, [m + 1, pairs]."""
+
+    first: Ints
+    second: Ints
+    by_total: Floats
+
+
+class PairLikelihood:
+    def __init__(self, layout: Layout, counts: Floats) -> None:
+        self.layout = layout
+        self._margins = counts.sum(axis=1)
+        self._observed = layout.at_or_above(self._margins)
+        self._chunks = list(self._gather(counts))
+
+    def _gather(self, counts: Floats) -> Iterator[_Pairs]:
+        layout = self.layout
+        met = layout.item_sums(layout.item_sums(counts).T) > 0
+        for g, (rows, row_steps) in enumerate(layout.groups):
+            for columns, column_steps in layout.groups[g:]:
+                block = met[np.ix_(rows, columns)]
+                i, j = np.nonzero(np.triu(block, 1) if rows is columns else block)
+                a, b = np.arange(row_steps.shape[1] + 1), np.arange(column_steps.shape[1] + 1)
+                size = max(1, CHUNK_CELLS // (len(b) * (len(a) + len(b))))
+                for start in range(0, len(i), size):
+                    first = layout.category_start[rows[i[start : start + size]]] + a[:, None]
+                    second = layout.category_start[columns[j[start : start + size]]] + b[:, None]
+                    by_total = np.zeros((len(a) + len(b) - 1, first.shape[1]))
+                    for score in a:
+                        by_total[score + b] += counts[first[score], second]
+                    yield _Pairs(first, second, by_total)
+
+    def evaluate(self, xi: Floats) -> tuple[float, Floats, Floats]:
+        """The log-likelihood, its gradient and the information (minus the Hessian)."""
+        layout = self.layout
+        eta = layout.cumulative(xi)
+        size, longest = layout.n_steps, int(layout.m.max())
+        step_of_category = np.arange(layout.n_categories) - layout.item_of_category - 1
+        information = np.zeros((size, size))
+
+        def add(pairs: _Pairs) -> tuple[float, Floats, Floats]:
+            prob, log_norm = _split(eta[pairs.first], eta[pairs.second])
+            a, b = np.arange(len(pairs.first))[:, None], np.arange(len(pairs.second))
+            t = np.arange(len(pairs.by_total))
+            # reach[k, t] = P(X ≥ k | t), and the second item reaches l unless X ≥ t − l + 1.
+            reach = _tails(np.concatenate([prob, np.zeros_like(prob[:1])]))
+            reaches = reach[1:-1], 1 - reach[np.clip(t - b[1:, None] + 1, 0, len(a)), t]
+            steps = step_of_category[pairs.first[1:]], step_of_category[pairs.second[1:]]
+            weighted = [r * pairs.by_total for r in reaches]
+            cells = (prob * pairs.by_total)[a, a + b]
+            both = _tails(_tails(cells[1:, 1:]).swapaxes(0, 1)).swapaxes(0, 1)
+            cross = both - np.einsum("ktp,ltp->klp", weighted[0], reaches[1])
+            information[steps[0][:, None], steps[1]] = cross
+            information[steps[1], steps[0][:, None]] = cross
+            expected, own = np.zeros(size), np.zeros(size * longest)
+            for r, w, index in zip(reaches, weighted, steps):
+                expected += np.bincount(index.ravel(), w.sum(axis=1).ravel(), size)
+                places = index[:, None] * longest + np.arange(len(index))[:, None]
+                own += np.bincount(
+                    places.ravel(), np.einsum("ktp,ltp->klp", w, r).ravel(), len(own)
+                )
+            return float(np.vdot(pairs.by_total, log_norm)), expected, own
+
+        loglik = -float(self._margins @ eta)
+        expected, own = np.zeros(size), np.zeros((size, longest))
+        for log_norms, chunk_expected, chunk_own in ordered_map(add, self._chunks):
+            loglik -= log_norms
+            expected += chunk_expected
+            own += chunk_own.reshape(size, longest)
+        for _, steps in layout.groups:
+            row, column = steps[:, :, None], steps[:, None, :]
+            later = expected[np.maximum(row, column)]
+            information[row, column] = later - own[steps, : steps.shape[1]]
+        return loglik, expected - self._observed, information
+
+
+def person_scores(
+    scores: Scores, layout: Layout, xi: Floats, dtype: Any
+) -> Callable[[Rows], Matrix]:
+    """A function that gives some persons' shares of the gradient, [persons, steps]."""
+    eta = layout.cumulative(xi)
+
+    def tables(item: int) -> Floats:
+        """[own score a, partner's category, step k]: P(X ≥ k | total) − 1(a ≥ k)."""
+        m = layout.m[item]
+        a = np.arange(m + 1)
+        table = np.empty((m + 1, layout.n_categories, m), dtype)
+        for partners, steps in layout.groups:
+            b = np.arange(steps.shape[1] + 1)
+            categories = layout.category_start[partners] + b[:, None]
+            prob, _ = _split(eta[layout.categories(item), None], eta[categories])
+            reach = _tails(prob[1:]).transpose(1, 2, 0)
+            table[:, categories] = reach[a[:, None] + b] - (a[:, None] >= a[1:])[:, None, None]
+        table[:, layout.categories(item)] = 0
+        return table
+
+    small = layout.n_categories * int(layout.m @ (layout.m + 1)) <= CACHED_CELLS
+    table_of = cache(tables) if small else tables
+
+    def block_scores(rows: Rows) -> Matrix:
+        block = scores.persons(rows)
+        hot = block.one_hot(layout, dtype)
+
+        def pieces() -> Iterator[tuple[Ints, int, Floats]]:
+            for item, (persons, answers) in enumerate(block.columns()):
+                order, by_score = answers.argsort(kind="stable"), table_of(item)
+                persons = persons.take(order)
+                ends = answers.take(order).searchsorted(np.arange(len(by_score) + 1, dtype=np.int8))
+                values = [
+                    take_rows(hot, persons[a:b]) @ table
+                    for table, a, b in zip(by_score, ends, ends[1:])
+                ]
+                yield persons, layout.step_start[item], np.concatenate(values)
+
+        return block.assemble(pieces(), layout.n_steps, dtype)
+
+    return block_scores

@@ -1,0 +1,65 @@
+"""Sandwich errors of pairwise fits, and when they cannot be trusted."""
+
+import numpy as np
+
+from rasch_cli.core.estimation.pairwise.likelihood import person_scores
+from rasch_cli.core.estimation.pairwise.solver import Solution
+from rasch_cli.core.numerics.matrices import error_precision, side_by_side
+from rasch_cli.core.survey.variance import lack_of_support, score_covariance
+from rasch_cli.errors import Notes
+from rasch_cli.model.arrays import Floats, Matrix, Rows
+from rasch_cli.model.instrument import Part
+from rasch_cli.model.responses import Responses
+
+
+def informative_pairs(responses: Responses, part: Part) -> Floats:
+    """For each person, the pairs of answers that are neither both lowest nor both highest."""
+    answered, bottom, top = np.zeros((3, responses.scores.n_persons), np.int32)
+    scores = responses.scores.items(part.items)
+    for rows in scores.blocks(1):
+        for m, (persons, answers) in zip(part.layout.m, scores.persons(rows).columns()):
+            answered[rows][persons] += 1
+            bottom[rows][persons.compress(answers == 0)] += 1
+            top[rows][persons.compress(answers == m)] += 1
+    return (answered * (answered - 1) - bottom * (bottom - 1) - top * (top - 1)) / 2
+
+
+def sandwich(responses: Responses, solutions: list[Solution]) -> Floats:
+    """The covariance of the steps, across dimensions too, since they share persons."""
+    scores, parts = responses.scores, responses.instrument.parts
+    dtype = error_precision(scores.n_persons)
+    scorers = [
+        person_scores(scores.items(part.items), part.layout, solution.xi, dtype)
+        for part, solution in zip(parts, solutions)
+    ]
+
+    def all_scores(rows: Rows) -> Matrix:
+        blocks = [scorer(rows) for scorer in scorers]
+        return blocks[0] if len(blocks) == 1 else side_by_side(blocks)
+
+    blocks = scores.blocks(sum(part.layout.n_categories for part in parts))
+    covariance = score_covariance(all_scores, blocks, responses.weights, responses.clusters)
+    ends = np.cumsum([part.layout.n_steps for part in parts])
+    for end, solution in zip(ends, solutions):
+        own = slice(end - len(solution.xi), end)
+        covariance[own] = solution.bread @ covariance[own]
+        covariance[:, own] = covariance[:, own] @ solution.bread
+    return (covariance + covariance.T) / 2
+
+
+def step_covariance(responses: Responses, solutions: list[Solution], notes: Notes) -> Floats:
+    parts = responses.instrument.parts
+    blank = []
+    for part, solution in zip(parts, solutions):
+        pairs = informative_pairs(responses, part)
+        reason = lack_of_support(responses, pairs, solution.parameters)
+        if reason:
+            notes.warn(f"the errors of {part.name} are blank: {reason}")
+        if reason or not solution.converged:
+            blank.append(part.steps)
+    if len(blank) == len(parts):
+        return np.full((responses.instrument.layout.n_steps,) * 2, np.nan)
+    covariance = sandwich(responses, solutions)
+    for steps in blank:
+        covariance[steps] = covariance[:, steps] = np.nan
+    return covariance

@@ -1,0 +1,1 @@
+"""Matrices, threads and patterns, with no psychometrics in them."""

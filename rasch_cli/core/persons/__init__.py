@@ -1,0 +1,1 @@
+"""Measures of persons: WLEs, posterior means and plausible values."""

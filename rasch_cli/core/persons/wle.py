@@ -1,0 +1,118 @@
+"""Warm's weighted likelihood estimates of persons."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from rasch_cli.core.numerics.parallel import ordered_map
+from rasch_cli.core.numerics.patterns import distinct_persons
+from rasch_cli.core.pcm import curves, score_moments
+from rasch_cli.model.arrays import Bools, Floats, Ints, spans
+from rasch_cli.model.instrument import Instrument
+from rasch_cli.model.layout import Layout
+from rasch_cli.model.scores import DenseScores, Scores
+
+# Near the best node, the estimating function is replaced by its polynomial through these points.
+_POINTS = chebyshev.chebpts1(12)
+_TO_POWERS = np.linalg.inv(np.vander(_POINTS))
+SEARCH_CELLS = 200_000
+
+
+@dataclass(frozen=True)
+class Measures:
+    """Per person, in logits. `theta` and `se` are NaN where no item was answered."""
+
+    theta: Floats
+    se: Floats
+    raw: Ints
+    items: Ints
+    extreme: Bools
+
+
+def _polynomial(coefficients: Floats, x: Floats) -> tuple[Floats, Floats]:
+    """Value and slope, by Horner's rule; `coefficients` is [powers from the highest, persons]."""
+    value, slope = coefficients[0].copy(), np.zeros(len(x))
+    for row in coefficients[1:]:
+        slope *= x
+        slope += value
+        value *= x
+        value += row
+    return value, slope
+
+
+def _best_nodes(layout: Layout, xi: Floats, nodes: Floats, scores: Scores, raw: Ints) -> Ints:
+    """Where likelihood × √information is highest. It can have several peaks on a short scale."""
+    prob, log_norm = curves(layout, xi, nodes)
+    variance = score_moments(layout, prob)[1]
+
+    def search(rows: slice) -> Ints:
+        answered = scores.persons(rows).answered()
+        height = np.log(answered @ variance + 1e-300)
+        height *= 0.5
+        height -= answered @ log_norm
+        # The tilt settles a tie between mirror-image peaks the same way every time.
+        height += np.outer(raw[rows] - 1e-9, nodes)
+        return height.argmax(axis=1)
+
+    blocks = spans(len(raw), max(256, SEARCH_CELLS // len(nodes)))
+    return np.concatenate(list(ordered_map(search, blocks)))
+
+
+def _solve(layout: Layout, xi: Floats, scores: Scores, raw: Ints) -> tuple[Floats, Floats]:
+    """Roots of raw − E + I′/2I, and the information I there."""
+    # An item's curves are analytic within about π/m of the real line.
+    spacing, margin = min(0.3, 1.5 / layout.m.max()), np.log(2 * layout.n_items) + 2
+    first, last = (xi.min() - margin) // spacing, (xi.max() + margin) // spacing
+    nodes = spacing * np.arange(first, last + 2)
+    best = _best_nodes(layout, xi, nodes, scores, raw)
+    order = np.argsort(best.astype(np.min_scalar_type(len(nodes))), kind="stable")
+    excess, information = np.empty((2, len(_POINTS), len(raw)))
+    bounds = np.flatnonzero(np.diff(best[order], prepend=-1, append=len(nodes)))
+    batch = max(1, SEARCH_CELLS // (layout.n_categories * len(_POINTS)))
+    for start in range(0, len(bounds) - 1, batch):
+        ends = bounds[start : start + batch + 1]
+        points = nodes[best[order[ends[:-1]]], None] + spacing * _POINTS
+        moments = np.array(score_moments(layout, curves(layout, xi, points.ravel())[0]))
+        tables = moments.reshape(3, layout.n_items, *points.shape).transpose(2, 0, 3, 1)
+        for table, a, b in zip(tables, ends, ends[1:]):
+            answered = scores.persons(order[a:b]).answered()
+            sums = table.reshape(-1, layout.n_items) @ answered.T
+            mean, variance, third = sums.reshape(3, len(_POINTS), -1)
+            information[:, a:b] = variance
+            excess[:, a:b] = raw[order[a:b]] - mean + third / (2 * variance + 1e-300)
+    powers, x = _TO_POWERS @ excess, np.zeros(len(raw))
+    for _ in range(40):
+        value, slope = _polynomial(powers, x)
+        step = np.clip(value / np.maximum(-slope, 1e-12), -0.5, 0.5)
+        x, before = np.clip(x + step, -1, 1), x
+        if np.abs(x - before).max() < 1e-7:
+            break
+    theta, found = np.empty((2, len(raw)))
+    theta[order] = nodes[best[order]] + spacing * x
+    found[order] = _polynomial(_TO_POWERS @ information, x)[0]
+    return theta, found
+
+
+def wle(layout: Layout, xi: Floats, scores: Scores) -> Measures:
+    """Measure persons on one dimension, once for each distinct answered set and raw score."""
+    raw = scores.raw()
+    examples, kind = distinct_persons(scores, [raw])
+    distinct, own_raw = scores.persons(examples), raw[examples]
+    items = distinct.sum_answered(np.ones(layout.n_items, np.int16))
+    possible = distinct.sum_answered(layout.m.astype(np.int16))
+    theta, information = _solve(layout, xi, distinct, own_raw)
+    theta[items == 0] = information[items == 0] = np.nan
+    extreme = ((own_raw == 0) | (own_raw == possible)) & (items > 0)
+    se = 1 / np.sqrt(information)
+    return Measures(theta[kind], se[kind], raw, items[kind], extreme[kind])
+
+
+def wle_by_dimension(instrument: Instrument, xi: Floats, scores: Scores) -> list[Measures]:
+    return [wle(part.layout, xi[part.steps], scores.items(part.items)) for part in instrument.parts]
+
+
+def conversion_table(layout: Layout, xi: Floats) -> Measures:
+    """The measure for each raw score of a person who answers every item."""
+    beyond = np.arange(layout.n_steps + 1, dtype=np.int16) - layout.step_start[:-1, None]
+    return wle(layout, xi, DenseScores(np.clip(beyond, 0, layout.m[:, None]).astype(np.int8)))

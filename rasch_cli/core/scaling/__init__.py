@@ -1,0 +1,1 @@
+"""Alignment of dimensions, and links between waves."""

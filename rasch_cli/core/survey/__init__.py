@@ -1,0 +1,1 @@
+"""Constraints-based variances and population statistics."""

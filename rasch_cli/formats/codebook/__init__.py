@@ -1,0 +1,1 @@
+"""The codebook: reading it, its notation, and drafting one."""

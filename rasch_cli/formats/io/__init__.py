@@ -1,0 +1,1 @@
+"""Bytes and cells, in and out, whatever the table means."""

@@ -1,0 +1,1 @@
+"""From a response file to scores."""

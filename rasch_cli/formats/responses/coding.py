@@ -1,0 +1,99 @@
+"""Settle each item's codes for a fit: as declared, or from the values seen."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rasch_cli.errors import Notes, listing
+from rasch_cli.formats import limits
+from rasch_cli.formats.codebook.codes import format_codes
+from rasch_cli.formats.io.sources import Source
+from rasch_cli.formats.responses.observed import Observed, refuse_values
+from rasch_cli.formats.responses.suspects import (
+    check_undeclared,
+    dimension_groups,
+)
+from rasch_cli.model.instrument import Codes, Item, code_range
+
+
+@dataclass(frozen=True)
+class Coding:
+    """The items to fit. In those named `doubtful`, the step called 1 may not be the first."""
+
+    items: list[tuple[Observed, Item]]
+    doubtful: frozenset[str]
+
+
+def _observed_range(item: Observed) -> Codes:
+    own, entry = item.whole_numbers(), item.entry
+    low = min(own) if entry.low is None else entry.low
+    high = max(own) if entry.high is None else entry.high
+    return code_range(low, max(low, min(high, low + limits.CODES_PER_ITEM - 1)))
+
+
+def _merge_unused(codes: Codes, counts: list[int], middle: bool) -> Codes:
+    """Join unused end categories to their neighbour, and middle ones to the one below if asked."""
+    used = [k for k, count in enumerate(counts) if count]
+    starts = [0, *(used[1:] if middle else range(used[0] + 1, used[-1] + 1)), len(codes)]
+    return tuple(sum(codes[a:b], ()) for a, b in zip(starts, starts[1:]))
+
+
+def _doubtful(items: Sequence[Observed]) -> list[str]:
+    """Undeclared items that lack the code at which their dimension's other items begin."""
+    names = []
+    for group in dimension_groups([item for item in items if item.whole_numbers()]):
+        spans = [(item.entry, item.whole_numbers()) for item in group]
+        low, high = min(min(own) for _, own in spans), max(max(own) for _, own in spans)
+        for entry, own in spans:
+            declared = entry.codes or (entry.high if entry.reverse else entry.low)
+            if declared is None and (max(own) < high if entry.reverse else min(own) > low):
+                names.append(entry.name)
+    return names
+
+
+def infer(
+    source: Source, observed: Sequence[Observed], model: str, merge_empty: bool, notes: Notes
+) -> Coding:
+    """Settle each item's codes, leaving out the items that carry no information."""
+    if unanswered := [item.entry.name for item in observed if not item.seen]:
+        notes.warn(f"nobody answered these items, so they are left out: {listing(unanswered)}")
+    answered = [item for item in observed if item.seen]
+    check_undeclared(source, answered)
+    ranges = [(item, item.entry.codes or _observed_range(item)) for item in answered]
+    refuse_values(
+        source,
+        "a value is outside the declared codes",
+        ((item, item.outside(codes)) for item, codes in ranges),
+        "Correct the data, add it to the codebook's codes or missing, or pass it to --missing.",
+    )
+    kept, constant, merged = [], [], []
+    for item, codes in ranges:
+        entry, counts = item.entry, item.counts(codes)
+        if np.count_nonzero(counts) < 2:
+            constant.append(entry.name)
+            continue
+        if model != "rsm" and (joined := _merge_unused(codes, counts, merge_empty)) != codes:
+            codes = joined
+            merged.append(f"{entry.name} ({format_codes(codes[:: -1 if entry.reverse else 1])})")
+        ordered = codes[::-1] if entry.reverse else codes
+        kept.append((item, Item(entry.name, entry.dimension, ordered, entry.missing)))
+    if constant:
+        notes.warn(f"everyone gave the same answer, so these are left out: {listing(constant)}")
+    if merged:
+        notes.warn(f"codes that nobody chose are merged with a neighbour: {listing(merged)}")
+    undeclared = [item for item, _ in kept if item.entry.codes is None]
+    starts = Counter(min(item.whole_numbers()) for item in undeclared if item.entry.low is None)
+    for start in sorted(starts.keys() - {0}):
+        shift = f"codes start at {start} in {starts[start]} items; shifted to start at score 0"
+        if start < 0:
+            notes.warn(f"{shift}. If negative codes mean no answer, pass them to --missing")
+        else:
+            notes.say(shift)
+    if doubtful := _doubtful([item for item, _ in kept]):
+        notes.warn(
+            f"these items begin at another code than the rest of their dimension, and are scored "
+            f"from the first that was used: {listing(doubtful)}. Declare min and max to confirm"
+        )
+    return Coding(kept, frozenset(doubtful))

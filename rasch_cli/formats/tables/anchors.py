@@ -1,0 +1,132 @@
+"""Read anchors, typed or from a parameter table, and match them to the items being fitted."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rasch_cli.core.estimation.constraints import Anchors
+from rasch_cli.errors import InputError, Notes, listing
+from rasch_cli.formats.codebook.entries import read_codes
+from rasch_cli.formats.io.small_table import SmallTable
+from rasch_cli.formats.io.sources import InputFile
+from rasch_cli.formats.tables.parameters import open_steps
+from rasch_cli.model.arrays import Floats
+from rasch_cli.model.calibration import Calibration, Metric, steps_fingerprint
+from rasch_cli.model.instrument import Instrument, key
+
+
+@dataclass(frozen=True)
+class AnchorFile:
+    """The values in fitted logits, and the metric that each anchored dimension inherits.
+
+    `errors` has, for each anchored item, the error of its location in the file and its `n` there.
+    """
+
+    anchors: Anchors
+    metrics: dict[int, Metric]
+    errors: dict[int, tuple[float, float]]
+
+    def _link_se(self, calibration: Calibration, d: int) -> float:
+        """The sampling error of the anchors' mean location, in their own sample and in this one."""
+        dimension_of = calibration.instrument.dimension_of_item
+        variances = [
+            se**2 * (1 + np.nan_to_num(n / calibration.n[i], nan=1.0))
+            for i, (se, n) in self.errors.items()
+            if dimension_of[i] == d
+        ]
+        inherited = np.nan_to_num(self.metrics[d].link_se)
+        return float(np.hypot(np.sqrt(np.nansum(variances)) / len(variances), inherited)) or np.nan
+
+    def carry_metric(self, calibration: Calibration) -> Calibration:
+        """Put a fit made with these anchors on the metric that they came from."""
+        targets = [self.metrics.get(d, Metric()) for d in range(len(calibration.metrics))]
+        moved = calibration.with_constants([t.r for t in targets], [t.s for t in targets])
+        metrics = list(moved.metrics)
+        for d, target in self.metrics.items():
+            metrics[d] = replace(metrics[d], base=target.base, link_se=self._link_se(moved, d))
+        return replace(moved, metrics=tuple(metrics))
+
+
+def _scales(table: SmallTable, instrument: Instrument, values: Floats) -> list[str]:
+    """Each row's scale. Typed anchors define one, which all the fits that use them share."""
+    names, steps = table.names("item"), np.nan_to_num(table.numbers("step")).astype(int)
+    of_item = {key(item.name): item.dimension for item in instrument.items}
+    given = zip(names, table.names("dimension"))
+    dimensions = np.array([key(typed or of_item.get(key(name), "")) for name, typed in given])
+    labels = np.array([f"{name} step {step}" for name, step in zip(names, steps)])
+    typed = {
+        name: steps_fingerprint(labels[dimensions == name].tolist(), values[dimensions == name])
+        for name in set(dimensions.tolist())
+    }
+    return [scale or typed[name] for scale, name in zip(table.texts("scale"), dimensions.tolist())]
+
+
+def _in_logits(table: SmallTable) -> tuple[Floats, Floats, Floats]:
+    """Each row's value in fitted logits, and its r and s."""
+    r, s = np.nan_to_num(table.numbers("r"), nan=1.0), np.nan_to_num(table.numbers("s"))
+    slope = np.nan_to_num(table.numbers("alpha") * r, nan=1.0)
+    heading = "anchors must come from a model of slope 1 (alpha × r = 1)"
+    table.refuse_rows(abs(slope - 1) > 1e-4, "alpha", heading, "Give xi in logits.")
+    values = (table.numbers("xi") - s) / r
+    table.refuse_rows(abs(values) > 100, "xi", "an anchor is not in logits", "Give r and s too.")
+    return values, r, s
+
+
+def read_anchors(
+    file: InputFile, instrument: Instrument, doubtful: Collection[str], notes: Notes
+) -> AnchorFile:
+    table = open_steps(file, "a table of anchors")
+    layout, codes, step = instrument.layout, read_codes(table), table.numbers("step")
+    values, r, s = _in_logits(table)
+    scales, link_se = _scales(table, instrument, values), table.numbers("link_se")
+    se, n = table.numbers("location_se"), table.numbers("n")
+    se = np.where(np.isnan(se), table.numbers("xi_se"), se)
+    found = AnchorFile(Anchors.none(layout), {}, {})
+    unused, ambiguous, beyond, mixed = [], *np.zeros((3, len(table)), bool)
+    for row, name in enumerate(table.names("item")):
+        i = instrument.index.get(key(name))
+        if i is None:
+            unused.append(name)
+            continue
+        item, own_codes = instrument.items[i], codes[row]
+        ambiguous[row] = own_codes is None and (item.merged or item.name in doubtful)
+        matches = {k: k for k in range(layout.m[i])}
+        if own_codes is not None:
+            matches = replace(item, codes=own_codes).matching_steps(item)
+        if np.isnan(step[row]):
+            ambiguous[row] |= len(matches) != layout.m[i] or len(own_codes or item.codes) != len(
+                item.codes
+            )
+            found.anchors.locations[i] = values[row]
+        elif (k := matches.get(int(step[row]) - 1)) is not None:
+            found.anchors.steps[layout.step_start[i] + k] = values[row]
+        else:
+            beyond[row] = own_codes is None
+            unused.append(f"{name} step {int(step[row])}")
+            continue
+        base, d = scales[row].partition("-")[0], instrument.dimension_of_item[i]
+        metric = Metric(1 / r[row], r[row], s[row], base, link_se=link_se[row])
+        mixed[row] = found.metrics.setdefault(d, metric).scale != metric.scale
+        found.errors[i] = se[row], n[row]
+    table.refuse_rows(
+        ambiguous,
+        "step",
+        "an anchor is ambiguous, since the item has merged or unused categories in these data",
+        "Anchor its steps, with a codes column, so that they are matched by the codes beside them.",
+    )
+    table.refuse_rows(beyond, "step", "the item has no such step in these data")
+    heading = "one dimension's anchors are on different scales, or from different dimensions"
+    table.refuse_rows(mixed, "scale", heading)
+    if not found.anchors.any():
+        raise InputError(
+            f"{file.name}: no anchor matches an item and its codes: {listing(unused, 20)}."
+        )
+    if unused:
+        names = listing(dict.fromkeys(unused))
+        notes.warn(
+            f"{file.name}: these anchors match no item or codes here, and are unused: {names}"
+        )
+    if free := [name for d, name in enumerate(instrument.dimensions) if d not in found.metrics]:
+        notes.say(f"no anchors in {listing(free)}, so the origin there is this fit's own")
+    return found

@@ -1,0 +1,96 @@
+"""Read from a score table only what shows how its persons are spread."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rasch_cli.errors import InputError
+from rasch_cli.formats.io import arrow
+from rasch_cli.formats.io.columns import CodedColumn, read_columns
+from rasch_cli.formats.io.sources import InputFile, Source, open_source
+from rasch_cli.formats.tables.results import scored_dimensions
+from rasch_cli.model.arrays import Floats
+from rasch_cli.model.calibration import Calibration
+from rasch_cli.model.instrument import key
+
+
+@dataclass(frozen=True)
+class Persons:
+    """One dimension's measured persons. `scales` is empty where the table does not name any."""
+
+    name: str
+    values: Floats
+    weights: Floats | None
+    scales: frozenset[str]
+
+
+@dataclass(frozen=True)
+class ScoredWave:
+    """`dimensions` are by `key`; `kind` says what the values are, and `size` counts persons."""
+
+    name: str
+    kind: str
+    size: int
+    dimensions: dict[str, Persons]
+
+    def conflict(self, calibration: Calibration) -> str | None:
+        """Why these persons cannot be drawn against these items, if they cannot."""
+        names = map(key, calibration.instrument.dimensions)
+        shared = [
+            (self.dimensions[name], metric.scale)
+            for name, metric in zip(names, calibration.metrics)
+            if name in self.dimensions
+        ]
+        if any(persons.scales - {scale} for persons, scale in shared):
+            return "is on another scale than"
+        return None if shared else "has no measures on the dimensions of"
+
+
+def _first_cell(source: Source, name: str) -> str:
+    column = source.find(name)
+    for (array,) in () if column is None else source.batches([column], ()):
+        if len(array):
+            return arrow.as_text(array[:1])[0].as_py()
+    return ""
+
+
+def read_measures(file: InputFile) -> ScoredWave:
+    """The first plausible value where there is one, as estimates are too wide or too narrow."""
+    source = open_source(file, {"id", "dimension", "theta", "method"})
+    wide = scored_dimensions(source)
+    prefixes = [f"{name}_" for name in wide] or [""]
+    plausible = all(source.find(f"{prefix}pv1") is not None for prefix in prefixes)
+    remedy = "Is it a table from rasch score?"
+    values = [source.require(p + ("pv1" if plausible else "theta"), remedy) for p in prefixes]
+    scales = [source.find(f"{prefix}scale") for prefix in prefixes]
+    labels = None if wide else source.require("dimension", remedy)
+    weighted_by = _first_cell(source, "weighted_by")
+    weight = source.find(weighted_by) if weighted_by else None
+
+    coded = {column: CodedColumn() for column in (*scales, labels) if column is not None}
+    columns = read_columns(source, coded, [*values, *([] if weight is None else [weight])])
+    if not columns:
+        raise InputError(f"{file.name} names too many scales or dimensions. {remedy}")
+    weights = None if weight is None else columns[weight].weights()
+    codes = {column: collector.finish() for column, collector in coded.items()}
+    numbers = [columns[column].numbers() for column in values]
+
+    def persons(name: str, k: int, rows: np.ndarray | bool = True) -> Persons:
+        kept = rows & np.isfinite(numbers[k]) & (weights is None or weights > 0)
+        named: frozenset[str] = frozenset()
+        if (scale := scales[k]) is not None:
+            used = np.bincount(codes[scale][kept], minlength=len(coded[scale].levels))
+            named = frozenset(text for text, n in zip(coded[scale].levels, used) if n and text)
+        return Persons(name, numbers[k][kept], None if weights is None else weights[kept], named)
+
+    if labels is None:
+        found = [persons(name, k) for k, name in enumerate(wide)]
+    else:
+        found = [persons(name, 0, codes[labels] == k) for name, k in coded[labels].levels.items()]
+    kind = "plausible values" if plausible else "estimates"
+    return ScoredWave(
+        file.name,
+        kind if weights is None else f"weighted {kind}",
+        len(numbers[0]) if labels is None else int(np.bincount(codes[labels]).max()),
+        {key(p.name): p for p in found if len(p.values)},
+    )

@@ -1,0 +1,199 @@
+"""Read a parameter table."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from rasch_cli.errors import InputError
+from rasch_cli.formats import limits
+from rasch_cli.formats.codebook.codes import parse_missing
+from rasch_cli.formats.codebook.entries import check_size, read_codes, read_dimensions, read_missing
+from rasch_cli.formats.io.small_table import SmallTable, column_key, first_spellings, repeats
+from rasch_cli.formats.io.sources import InputFile
+from rasch_cli.formats.tables.parameter_table import (
+    FORMAT,
+    KNOWN_COLUMNS,
+)
+from rasch_cli.model.arrays import Floats, Ints
+from rasch_cli.model.calibration import Calibration, Method, Metric, dimension_fingerprints
+from rasch_cli.model.instrument import Instrument, Item, by_dimension, code_range, key
+
+# Far beyond any real step or slope, and far from overflow.
+LARGEST = 1e6
+
+
+def open_steps(file: InputFile, kind: str = "a parameter table") -> SmallTable:
+    """Open a table of `item, step, xi`, and check what can be checked row by row."""
+    table = SmallTable(file, ["item", "step", "xi"], kind, ["dimension"])
+    table.require_filled("item")
+    table.refuse_rows(
+        table.numbers("format") > FORMAT,
+        "format",
+        "the table is in a later format than this version knows",
+        "Upgrade rasch-cli.",
+    )
+    step = table.numbers("step")
+    wrong = (step < 1) | (step % 1 > 0) | (step >= limits.CODES_PER_ITEM)
+    table.refuse_rows(wrong, "step", f"steps count from 1 to at most {limits.CODES_PER_ITEM - 1}")
+    keys = zip(map(key, table.names("item")), np.nan_to_num(step))
+    table.refuse_rows(repeats(keys), "step", "a step is repeated", "Keep one row for each step.")
+    table.refuse_rows(
+        ~(np.abs(table.numbers("xi")) <= LARGEST), "xi", "xi is blank or out of range"
+    )
+    for column in ("alpha", "r"):
+        values = table.numbers(column)
+        wrong = (values < 1 / LARGEST) | (values > LARGEST)
+        table.refuse_rows(wrong, column, f"{column} must be above 0, and within 1e-6 to 1e6")
+    for column in ("s", "xi_pooled", "link_shift"):
+        wrong = np.abs(table.numbers(column)) > LARGEST
+        table.refuse_rows(wrong, column, f"{column} is out of range")
+    for column in ("latent_sd", "link_se"):
+        _in_range(table, column, LARGEST)
+    scales = table.texts("scale")
+    aligned = np.array(["-" in scale for scale in scales]) & ~repeats(scales)
+    bare = np.isnan(table.numbers("r")) & np.isnan(table.numbers("alpha"))
+    heading = "the table is aligned, but has lost its constants"
+    table.refuse_rows(aligned & bare, "scale", heading, "Keep the columns alpha, r and s.")
+    return table
+
+
+def _shared(
+    table: SmallTable, column: str, owner: Ints, what: str, text: bool = False
+) -> list[Any]:
+    """The one value that each owner's rows give in a column; some rows may leave it blank."""
+    values: list[Any] = table.texts(column) if text else table.numbers(column).tolist()
+    blank = "" if text else float("nan")
+    given: dict[int, Any] = {}
+    differs = np.zeros(len(table), bool)
+    for row, (group, value) in enumerate(zip(owner.tolist(), values)):
+        if value == value and value != "":
+            first = given.setdefault(group, value)
+            differs[row] = (
+                key(first) != key(value) if text else abs(first - value) > 1e-9 * abs(value)
+            )
+    remedy = f"All rows of one {what} must agree; rows from different tables cannot be mixed."
+    table.refuse_rows(differs, column, f"{column} differs within one {what}", remedy)
+    return [given.get(group, blank) for group in range(owner.max() + 1)]
+
+
+def _instrument(table: SmallTable) -> tuple[Instrument, Ints]:
+    """The items, and the table's rows in the order of their steps."""
+    names, dimensions = first_spellings(table.names("item")), read_dimensions(table)
+    step = table.numbers("step")
+    table.refuse_rows(np.isnan(step), "step", "a step is blank")
+    rows: dict[str, list[int]] = {name: [] for name in names}
+    for row in np.argsort(step, kind="stable").tolist():
+        rows[names[row]].append(row)
+    check_size(table.name, len(rows), len(set(dimensions)), len(table))
+    number = {name: k for k, name in enumerate(rows)}
+    owner = np.array([number[name] for name in names])
+    strays = np.array([d != dimensions[rows[name][0]] for name, d in zip(names, dimensions)])
+    table.refuse_rows(strays, "dimension", "an item is in two dimensions")
+    for column in ("codes", "missing"):
+        _shared(table, column, owner, "item", text=True)
+    missing, codes = read_missing(table), read_codes(table)
+    items, gaps = [], []
+    for name, own in rows.items():
+        given = next((codes[row] for row in own if codes[row]), None)
+        declared = given or code_range(0, int(step[own[-1]]))
+        if step[own].tolist() != list(range(1, len(declared))):
+            found = ", ".join(str(int(k)) for k in step[own])
+            gaps.append(
+                (own[0], f"item {name} has steps {found} but needs 1 to {len(declared) - 1}")
+            )
+        items.append(Item(name, dimensions[own[0]], declared, max(missing[row] for row in own)))
+    table.refuse("steps are missing", gaps, "Keep or drop an item's rows together.")
+    rank = np.argsort(table.numbers("dimension_order"), kind="stable")
+    items = by_dimension(items, (dimensions[row] for row in rank))
+    return Instrument(items), np.array([row for item in items for row in rows[item.name]])
+
+
+def _metrics(table: SmallTable, instrument: Instrument, order: Ints) -> tuple[Metric, ...]:
+    owner = instrument.dimension_of_step[np.argsort(order)]
+    defaults = {"alpha": 1.0, "r": 1.0, "s": 0.0}
+    fields = {
+        name: _shared(table, name, owner, "dimension", text=name in ("scale", "calibration"))
+        for name in (*defaults, "latent_sd", "link_se", "link_shift", "scale", "calibration")
+    }
+    for name, default in defaults.items():
+        fields[name] = np.nan_to_num(fields[name], nan=default).tolist()
+    r, s = (np.array(fields[name])[instrument.dimension_of_step] for name in "rs")
+    own = dimension_fingerprints(instrument, (table.numbers("xi")[order] - s) / r)
+    fields["base"] = [
+        scale.partition("-")[0] or name for scale, name in zip(fields.pop("scale"), own)
+    ]
+    fields["calibration"] = [
+        name or base for name, base in zip(fields["calibration"], fields["base"])
+    ]
+    return tuple(Metric(**dict(zip(fields, values))) for values in zip(*fields.values()))
+
+
+def _provenance(table: SmallTable) -> tuple[dict[str, Any], ...]:
+    try:
+        steps = json.loads(next(filter(None, table.texts("provenance")), "[]"))
+    except (ValueError, RecursionError):  # It describes the numbers, and never decides them.
+        return ()
+    return (
+        tuple(step for step in steps if isinstance(step, dict)) if isinstance(steps, list) else ()
+    )
+
+
+def _in_range(table: SmallTable, column: str, high: float = LARGEST**2) -> Floats:
+    values = table.numbers(column)
+    table.refuse_rows((values < 0) | (values > high), column, f"{column} is out of range")
+    return values
+
+
+def calibration_of(table: SmallTable) -> Calibration:
+    instrument, order = _instrument(table)
+    layout = instrument.layout
+    xi_se = _in_range(table, "xi_se")[order]
+    cov = np.column_stack([table.numbers(f"cov_{k + 1}")[order] for k in range(layout.m.max())])
+    variance = cov[np.arange(layout.n_steps), layout.step_number - 1]
+    impossible = (variance < 0) | (np.abs(cov) > LARGEST**4).any(axis=1)
+    table.refuse_rows(impossible[np.argsort(order)], "step", "the cov_ columns are out of range")
+    binary = layout.step_start[:-1][layout.m == 1]
+    cov[binary, 0] = np.where(np.isnan(cov[binary, 0]), xi_se[binary] ** 2, cov[binary, 0])
+    first = order[layout.step_start[:-1]]
+
+    def setting(column: str) -> str:
+        return next(filter(None, table.texts(column)), "")
+
+    header = table.source.header
+    extra = {n: table.at(k) for k, n in enumerate(header) if column_key(n) not in KNOWN_COLUMNS}
+    status = table.texts("status")
+    calibration = Calibration(
+        instrument,
+        xi=table.numbers("xi")[order],
+        xi_se=xi_se,
+        xi_pooled=table.numbers("xi_pooled")[order],
+        cov=cov,
+        p=_in_range(table, "p", 1 + 1e-9)[order],
+        n=_in_range(table, "n")[first],
+        location_se=_in_range(table, "location_se")[first],
+        status=tuple(status[row] or "ok" for row in order),
+        metrics=_metrics(table, instrument, order),
+        method=Method(
+            setting("estimator"),
+            setting("model"),
+            setting("fit_weight"),
+            setting("fit_cluster"),
+            parse_missing(setting("fit_regress")),
+            setting("fit_origin"),
+        ),
+        has_codes=bool(setting("codes")),
+        has_thresholds=table.has("thurstone"),
+        extra={name: [cells[row] for row in order] for name, cells in extra.items() if name},
+        provenance=_provenance(table),
+    )
+    if np.abs(calibration.logits).max() > 1000:
+        raise InputError(
+            f"{table.name}: steps lie more than 1,000 logits from 0. If the table is on a "
+            "reporting scale, give its slope in alpha."
+        )
+    return calibration
+
+
+def read_parameters(file: InputFile) -> Calibration:
+    return calibration_of(open_steps(file))

@@ -1,0 +1,77 @@
+"""The table of persons' scores, wide or long."""
+
+import numpy as np
+
+from rasch_cli.core.persons.wle import Measures
+from rasch_cli.errors import InputError, listing
+from rasch_cli.formats.io import arrow
+from rasch_cli.formats.io.writers import Nullable, Table
+from rasch_cli.model.arrays import Floats
+from rasch_cli.model.calibration import Metric
+from rasch_cli.model.instrument import key
+
+SETTINGS = ("method", "conditioned_on", "weighted_by")
+
+
+def constant(text: str, count: int) -> object:
+    return arrow.repeated_text([text], np.zeros(count, np.int8))
+
+
+def dimension_columns(
+    metric: Metric,
+    measures: Measures,
+    plausible: Floats | None = None,
+    adjustment: Floats | None = None,
+) -> Table:
+    """One dimension's columns, without its name, from logits to the metric."""
+    answered, count = measures.items > 0, len(measures.items)
+    columns: Table = {
+        "theta": measures.theta / metric.alpha + metric.s,
+        "se": measures.se / metric.alpha,
+        "raw": Nullable(measures.raw, answered),
+        "items": measures.items,
+        "extreme": Nullable(measures.extreme, answered),
+    }
+    if plausible is not None and adjustment is not None:
+        columns |= {f"pv{k + 1}": v / metric.alpha + metric.s for k, v in enumerate(plausible)}
+        columns["adjust"] = adjustment / metric.alpha
+    return columns | {
+        "scale": constant(metric.scale, count),
+        "link_se": np.full(count, metric.link_se),
+    }
+
+
+def wide_table(persons: Table, dimensions: dict[str, Table], settings: Table) -> Table:
+    own = {
+        f"{d}_{name}": column for d, table in dimensions.items() for name, column in table.items()
+    }
+    return _joined(persons, own | settings)
+
+
+def _joined(persons: Table, own: Table) -> Table:
+    if clashing := [name for name in persons if key(name) in set(map(key, own))]:
+        raise InputError(f"the score table has its own column {listing(clashing)}. Rename yours.")
+    return persons | own
+
+
+def long_table(persons: Table, dimensions: dict[str, Table], settings: Table) -> Table:
+    """One row per person and dimension, a person's rows together."""
+    tables, count = list(dimensions.values()), len(persons["id"])
+    person = arrow.from_numpy(np.repeat(np.arange(count), len(tables)))
+    which = np.tile(np.arange(len(tables), dtype=np.int8), count)
+
+    def woven(name: str) -> object:
+        columns = [table[name] for table in tables]
+        if name == "scale":
+            return arrow.repeated_text([column[0].as_py() for column in columns], which)
+        if isinstance(columns[0], Nullable):
+            parts = [c.values for c in columns], [c.valid for c in columns]
+            return Nullable(*(np.column_stack(part).ravel() for part in parts))
+        return np.column_stack(columns).ravel()
+
+    own = {"dimension": arrow.repeated_text(list(dimensions), which), "n_items": woven("items")}
+    own |= {name: woven(name) for name in ("raw", *tables[0]) if name != "items"}
+    repeated = {name: column.take(person) for name, column in (persons | settings).items()}
+    table = _joined({name: repeated[name] for name in persons}, own)
+    order = ["id", *own, *list(persons)[1:]]
+    return {name: table[name] for name in order} | {name: repeated[name] for name in settings}

@@ -1,0 +1,51 @@
+"""Figures that list names down the side, under a heading for each dimension."""
+
+from dataclasses import dataclass, field
+
+from matplotlib.axes import Axes
+
+from rasch_cli.reporting import style
+
+# With more items than this, a figure gives up a row for each.
+MOST_NAMED = 60
+ROW = 0.165
+
+
+@dataclass
+class Rows:
+    """Hands out heights on the vertical axis, which runs downward in inches."""
+
+    height: float = 0.0
+    _labels: list[tuple[float, str, str]] = field(default_factory=list)
+    _rules: list[float] = field(default_factory=list)
+
+    def add(self, name: str, height: float = ROW, weight: str = "normal") -> float:
+        """The middle of a new row."""
+        middle = self.height + height / 2
+        self._labels.append((middle, style.fit(name, weight=weight), weight))
+        self.height += height
+        return middle
+
+    def heading(self, name: str, height: float = ROW) -> float:
+        if self._labels:
+            self._rules.append(self.height + 0.04)
+        self.height += 0.08
+        return self.add(name, height, "bold")
+
+    def apply(self, axes: Axes, named: bool = True) -> None:
+        axes.set(ylim=(self.height + 0.05, 0), yticks=[])
+        axes.spines["left"].set_visible(False)
+        axes.grid(axis="x")
+        for y in self._rules:
+            axes.axhline(y, color=style.GREY, linewidth=0.5)
+        for y, name, weight in self._labels if named else ():
+            axes.annotate(
+                name,
+                (0, y),
+                (-5, 0),
+                xycoords=("axes fraction", "data"),
+                textcoords="offset points",
+                ha="right",
+                va="center",
+                weight=weight,  # type: ignore[arg-type]
+            )

@@ -1,0 +1,119 @@
+"""Means by wave and group, with 95% intervals."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from rasch_cli.formats.tables.results import Result
+from rasch_cli.model.arrays import Floats
+from rasch_cli.reporting import style
+from rasch_cli.reporting.figures.rows import ROW, Rows
+from rasch_cli.reporting.names import short_names
+
+# More groups than this would tangle as lines, and get a row each.
+MOST_LINES = 5
+MOST_GROUPS = 150
+MEAN = "Mean, with 95% interval"
+
+
+class _Means:
+    """A trend table as arrays [dimensions, groups, waves], NaN where it has no row."""
+
+    def __init__(self, table: Result) -> None:
+        self.dimensions, self.groups, sources = (
+            table.levels(column) for column in ("dimension", "group", "source")
+        )
+        self.waves = short_names(sources)
+        self.mean, self.error = np.full(
+            (2, len(self.dimensions), len(self.groups), len(sources)), np.nan
+        )
+        for row in table.rows:
+            d, g = self.dimensions.index(row["dimension"]), self.groups.index(row["group"])
+            at = d, g, sources.index(row["source"])
+            self.mean[at], self.error[at] = row["mean"], style.INTERVAL * row["se"]
+        self.groups = [table.group_label(group) for group in self.groups]
+
+
+def _offsets(count: int, span: float) -> Floats:
+    """Small shifts that keep the intervals of several series apart."""
+    return ((np.arange(count) + 0.5) / count - 0.5) * span
+
+
+def _grid(figure: Figure, titles: Sequence[str], columns: int, room: float) -> list[Axes]:
+    lines = -(-len(titles) // columns)
+    panels = [figure.add_subplot(lines, columns, k + 1) for k in range(len(titles))]
+    for axes, title in zip(panels, titles):
+        axes.set_title(style.fit(title, room / columns - 0.25, style.TITLE))
+    return panels
+
+
+def _lines(means: _Means) -> Figure:
+    count, x = len(means.dimensions), np.arange(len(means.waves))
+    columns = 2 if count == 4 or (count > 1 and len(x) > 8) else min(count, 3)
+    labels = [style.fit(wave, 1.2) for wave in means.waves]
+    widest = max(map(style.text_width, labels))
+    upright = widest + 0.06 > (style.WIDTH / columns - 0.6) / len(x)
+    figure = style.canvas(-(-count // columns) * (2.0 + upright * widest) + (count <= 3) * 0.8)
+    panels = _grid(figure, means.dimensions, columns, style.WIDTH - 0.9)
+    for d, axes in enumerate(panels):
+        for g, shift in enumerate(_offsets(len(means.groups), 0.25)):
+            mean, error, look = means.mean[d, g], means.error[d, g], style.series(g)
+            axes.vlines(x + shift, mean - error, mean + error, color=look["color"], linewidth=1)
+            axes.plot(x + shift, mean, **look)
+        axes.set_xticks(x, labels, rotation=90 * upright)
+        axes.set_xlim(-0.5, len(x) - 0.5)
+        axes.grid(axis="y")
+        if d:
+            axes.sharey(panels[0])
+        axes.tick_params(labelleft=d % columns == 0)
+    panels[0].autoscale(axis="y")
+    figure.supylabel(MEAN, size=style.TEXT)
+    style.add_series_legend(figure, means.groups)
+    return figure
+
+
+def _dots(means: _Means) -> Figure:
+    mean, error, titles, names = means.mean, means.error, means.dimensions, means.groups
+    if names == [""]:
+        mean, error, titles, names = mean.swapaxes(0, 1), error.swapaxes(0, 1), [""], titles
+    elif len(names) > MOST_LINES:  # Highest first.
+        known = np.isfinite(mean).sum(axis=(0, 2))
+        order = np.argsort(-np.nansum(mean, axis=(0, 2)) / np.maximum(known, 1), kind="stable")
+        mean, error, names = mean[:, order], error[:, order], [names[g] for g in order]
+    rows, height = Rows(), max(ROW if len(names) > 12 else 0.3, 0.075 * len(means.waves))
+    y = np.array([rows.add(name, height) for name in names])
+    columns = len(titles) if len(titles) <= 5 else 4
+    figure = style.canvas(-(-len(titles) // columns) * (rows.height + 0.65) + 0.25)
+    side = max(style.text_width(style.fit(name)) for name in names)
+    panels = _grid(figure, titles, columns, style.WIDTH - side - 0.1)
+    for d, axes in enumerate(panels):
+        for middle in y[::2]:
+            axes.axhspan(middle - height / 2, middle + height / 2, color="#f3f3f3", zorder=0)
+        for w, shift in enumerate(_offsets(len(means.waves), 0.85 * height)):
+            x, reach, look = mean[d, :, w], error[d, :, w], style.points(w, 100)
+            axes.hlines(y + shift, x - reach, x + reach, color=look["color"], linewidth=1)
+            axes.plot(x, y + shift, **style.but(look, alpha=1))
+        rows.apply(axes, named=d % columns == 0)
+        if d:
+            axes.sharex(panels[0])
+    panels[0].autoscale(axis="x")
+    panels[0].locator_params(axis="x", nbins=8 if columns == 1 else 3 if columns <= 3 else 2)
+    # Not the figure's label, which would share its place with the legend.
+    panels[(len(panels) - 1) // columns * columns].set_xlabel(MEAN, loc="left")
+    style.add_series_legend(figure, means.waves, linestyle="")
+    return figure
+
+
+def obstacle(table: Result) -> str | None:
+    """Why a table cannot be drawn, if it cannot."""
+    if (groups := len(table.levels("group"))) > MOST_GROUPS:
+        return f"has {groups:,} groups, and a figure holds {MOST_GROUPS}"
+    return "has no means" if np.isnan(table.numbers("mean")).all() else None
+
+
+def trend(table: Result) -> Figure:
+    means = _Means(table)
+    as_lines = len(means.waves) > 1 and len(means.groups) <= MOST_LINES
+    return _lines(means) if as_lines else _dots(means)

@@ -1,0 +1,98 @@
+"""The Wright map: persons and Thurstone thresholds of every dimension along one scale."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from rasch_cli.core.thresholds import thurstone_of
+from rasch_cli.formats.tables.measures import ScoredWave
+from rasch_cli.model.arrays import Floats
+from rasch_cli.model.calibration import Calibration
+from rasch_cli.model.instrument import key
+from rasch_cli.reporting import style
+from rasch_cli.reporting.figures.rows import MOST_NAMED, Rows
+from rasch_cli.reporting.names import short_names, unit_name
+
+BINS, STACKS = 44, 90
+PERSONS_HEIGHT, STACK_HEIGHT = 0.5, 0.4
+FILL = "#c4ccd4"
+
+
+def _persons(axes: Axes, shares: dict[int, Floats], edges: Floats, middle: float) -> None:
+    """The first wave is filled, and later ones are outlines over it."""
+    floor = middle + PERSONS_HEIGHT / 2
+    peak = max(share.max() for share in shares.values())
+    for wave, share in shares.items():
+        tops = floor - share / peak * PERSONS_HEIGHT
+        if wave:
+            tops = np.where(share > 0, tops, np.nan)
+            axes.stairs(tops, edges, baseline=None, linewidth=1.1, **_outline(wave))
+        else:
+            axes.stairs(tops, edges, baseline=floor, fill=True, color=FILL, linewidth=0)
+
+
+def _outline(wave: int) -> dict:
+    return {name: style.series(wave - 1)[name] for name in ("color", "linestyle")}
+
+
+def _stacked(axes: Axes, thresholds: Floats, edges: Floats, middle: float) -> None:
+    """A dot for each threshold, with near neighbours one below another."""
+    width = (edges[-1] - edges[0]) / STACKS
+    stack = np.round(np.sort(thresholds) / width)
+    depth = np.arange(len(stack)) - np.searchsorted(stack, stack)
+    y = middle - STACK_HEIGHT / 2 + 0.04 + depth * min(0.045, 0.34 / (depth.max() + 1))
+    axes.plot(stack * width, y, "o", color=style.INK, markersize=2.6, markeredgewidth=0)
+
+
+def _legend(waves: Sequence[ScoredWave]) -> list[tuple[str, Artist]]:
+    entries: list[tuple[str, Artist]] = []
+    for k, (wave, name) in enumerate(zip(waves, short_names([wave.name for wave in waves]))):
+        label = f"{style.fit(name, 1.4) if len(waves) > 1 else 'Persons'} ({wave.kind})"
+        entries.append((label, style.swatch(**_outline(k)) if k else Patch(color=FILL)))
+    dot = style.swatch(marker="o", linestyle="", color=style.INK, markersize=3.5)
+    return [*entries, ("Thurstone thresholds", dot)]
+
+
+def wright(
+    calibration: Calibration, waves: Sequence[ScoredWave], chosen: Sequence[int] | None = None
+) -> Figure:
+    instrument, thresholds = calibration.instrument, thurstone_of(calibration)
+    chosen = range(len(instrument.items)) if chosen is None else chosen
+    of_item = {i: thresholds[instrument.layout.steps(i)] for i in chosen}
+    everything = [*of_item.values(), *(p.values for w in waves for p in w.dimensions.values())]
+    low, high = min(v.min() for v in everything), max(v.max() for v in everything)
+    margin = 0.02 * (high - low) or 1.0
+    edges = np.linspace(low - margin, high + margin, BINS + 1)
+
+    figure, rows = style.canvas(1), Rows()
+    axes = figure.subplots()
+    for part in instrument.parts:
+        own = [i for i in of_item if part.items.start <= i < part.items.stop]
+        if not own:
+            continue
+        shares = {
+            k: np.histogram(persons.values, edges, weights=persons.weights, density=True)[0]
+            for k, wave in enumerate(waves)
+            if (persons := wave.dimensions.get(key(part.name)))
+        }
+        if shares:
+            _persons(axes, shares, edges, rows.heading(part.name, PERSONS_HEIGHT))
+        else:
+            rows.heading(part.name)
+        if len(chosen) > MOST_NAMED:
+            middle = rows.add(f"{len(own)} items", STACK_HEIGHT)
+            _stacked(axes, np.concatenate([of_item[i] for i in own]), edges, middle)
+            continue
+        for i in sorted(own, key=lambda i: of_item[i].mean()):
+            y = np.full(len(of_item[i]), rows.add(instrument.names[i]))
+            axes.plot(of_item[i], y, "o-", color=style.INK, linewidth=0.5, markersize=3)
+    rows.apply(axes)
+    axes.set(xlabel=f"Measure θ ({unit_name(calibration)})", xlim=(edges[0], edges[-1]))
+    axes.tick_params(labeltop=rows.height > 4)
+    figure.set_figheight(rows.height + 0.85)
+    style.add_legend(figure, _legend(waves))
+    return figure
