@@ -1,12 +1,54 @@
 """Errors that carry their exit code, and the channel for messages that are not errors."""
 
 from collections.abc import Iterable, Sequence
+from enum import Enum, auto
+from typing import Any
+
+
+class Cause(Enum):
+    """Why the core refused, where the remedy is an option. `api.remedies` words each one."""
+
+    UNEQUAL_CATEGORIES = auto()
+    EMPTY_CATEGORY = auto()
+    UNINFORMATIVE_CATEGORY = auto()
+    UNLINKED_ITEMS = auto()
+    ONE_WAY_LINK = auto()
+    NO_FINITE_ESTIMATE = auto()
+    UNCONVERGED = auto()
+    UNSHARED_DIMENSIONS = auto()
+    CONTRADICTORY_ANCHORS = auto()
+    NO_POPULATION = auto()
+    NO_POOLED_FIT = auto()
+    ALREADY_ANCHORED = auto()
+    BLANK_ERRORS = auto()
+    FEW_ANCHORS = auto()
+    OTHER_RESPONSES = auto()
 
 
 class RaschError(Exception):
-    """A failure whose message is written for the user."""
+    """A failure whose message is written for the user.
+
+    `reason` is one clause, for callers that go on without the result. `result` holds whatever
+    tables were made before the refusal.
+    """
 
     exit_code = 1
+
+    def __init__(self, message: str, cause: Cause | None = None, reason: str = "") -> None:
+        super().__init__(message)
+        self.cause, self.reason = cause, reason or message
+        self.result: Any = None
+
+    def advise(self, remedy: str) -> None:
+        """End the message with a remedy, on a line of its own after a list."""
+        [message] = self.args
+        self.args = (message + ("\n" if "\n" in message else " ") + remedy,)
+
+
+class UsageError(RaschError):
+    """Options are out of range, or contradict each other."""
+
+    exit_code = 2
 
 
 class InputError(RaschError):
@@ -25,6 +67,10 @@ class GateFailed(RaschError):
     """A check that the user asked for did not pass."""
 
     exit_code = 5
+
+
+class RaschWarning(UserWarning):
+    """What the command line prints after `warning:`."""
 
 
 class Notes:
@@ -53,10 +99,12 @@ def listing(names: Iterable[object], most: int | None = None) -> str:
 
 
 def refuse(
-    heading: str, problems: Sequence[str], remedy: str, kind: type[RaschError] = InputError
+    heading: str, problems: Sequence[str], remedy: str | Cause, kind: type[RaschError] = InputError
 ) -> None:
     """Raise one error for all problems of a kind, if there are any."""
+    cause, advice = (remedy, "") if isinstance(remedy, Cause) else (None, remedy)
     if len(problems) == 1:
-        raise kind(f"{heading}: {problems[0]}. {remedy}")
+        raise kind(f"{heading}: {problems[0]}. {advice}".strip(), cause, heading)
     if problems:
-        raise kind("\n".join([f"{heading}:", *(f"  {line}" for line in problems), remedy]))
+        lines = [f"{heading}:", *(f"  {line}" for line in problems), advice]
+        raise kind("\n".join(lines).strip(), cause, heading)

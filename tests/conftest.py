@@ -1,14 +1,17 @@
-import os
+import pytest
+from hypothesis import settings
 
-# Test processes share the cores, and each uses the program's own threads as the program does.
-os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", RASCH_THREADS="2")
-
-import pytest  # noqa: E402
-from hypothesis import settings  # noqa: E402
+from rasch_cli.core.numerics.parallel import own_threads
 
 pytest.register_assert_rewrite("tests.support")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def threads_as_in_a_command():
+    with own_threads():
+        yield
 
 
 @pytest.fixture

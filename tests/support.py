@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest import mock
 
@@ -15,12 +15,14 @@ import pytest
 
 from rasch_cli.cli.main import main
 from rasch_cli.core.simulation import draw_scores
+from rasch_cli.model.design import SamplingDesign
 from rasch_cli.model.instrument import Instrument, Item, code_range
 from rasch_cli.model.responses import Responses
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT / "tests" / "data"
 INPUTS = DATA / "inputs"
+FAULTS = DATA / "faults"
 SAMPLE = ROOT / "sample_data"
 SHARED = ROOT.parent / "shared"
 KEY = ["dimension", "item", "step"]
@@ -129,7 +131,13 @@ def draw_theta(rng, persons, sd, correlation=0.5, schools=0, icc=0.2):
 
 
 def simulated(instrument, xi, theta, rng, missing=0.0, **design):
-    return Responses(instrument, draw_scores(instrument, xi, theta, rng, missing), **design)
+    scores = draw_scores(instrument, xi, theta, rng, missing)
+    return Responses(instrument, scores, SamplingDesign(**design))
+
+
+def under(responses, **design):
+    """The same responses under another sampling design."""
+    return replace(responses, design=SamplingDesign(**design))
 
 
 def frame_of(responses, **columns):

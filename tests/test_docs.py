@@ -42,6 +42,14 @@ def test_examples_run(name, tmp_path):
     assert run_page(next(page for page in PAGES if page.name == name), tmp_path).is_dir()
 
 
+def test_the_python_page_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(SAMPLE, tmp_path / "samples"))
+    blocks = re.findall(r"^```python\n(.*?)^```", text(ROOT / "docs" / "python.md"), re.M | re.S)
+    with pytest.warns(UserWarning, match="language7"):
+        exec("\n".join(blocks), {})
+    assert read_table("scale1.csv").r.nunique() == 5
+
+
 def test_the_tutorial_and_each_help_example_run(tmp_path, monkeypatch):
     page = ROOT / "docs" / "tutorial.md"
     monkeypatch.chdir(run_page(page, tmp_path))

@@ -21,6 +21,7 @@ class Messages(Notes):
     """Prints to stderr. Progress shows on a terminal only, and only once a job has proved long."""
 
     def __init__(self, quiet: bool) -> None:
+        super().__init__()
         self._quiet, self._started = quiet, time.monotonic()
         self._status: Any = None
 

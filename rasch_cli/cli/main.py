@@ -34,13 +34,6 @@ COMMANDS = {
     "plot": "Draw a figure.",
     "report": "Write one HTML report.",
 }
-THREAD_LIMITS = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-)
-MOST_THREADS = 8
 
 
 class _ClosedPipe(Exception):
@@ -62,7 +55,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = "import_foreign" if cmd_name == "import" else cmd_name.replace("-", "_")
+        module = "import_" if cmd_name == "import" else cmd_name.replace("-", "_")
         return import_module(f"rasch_cli.cli.commands.{module}").command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -134,18 +127,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 141
 
 
-def _share_cores() -> None:
-    """Keep BLAS to one thread, and leave the cores that the job may use to `core.parallel`.
-
-    BLAS threads spin while they wait, which makes two commands side by side slower than one after
-    the other, and their number changes the last digits of a sum.
-    """
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    asked = (os.environ.get(name, "").split(",")[0] for name in (*THREAD_LIMITS, "RASCH_THREADS"))
-    allowed = min(cores or 1, MOST_THREADS, *(int(n) for n in asked if n.isdecimal() and int(n)))
-    os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"), RASCH_THREADS=str(allowed))
-
-
 def run() -> NoReturn:
     """The process. A pipeline pays start-up and shut-down for each command, so both are short."""
     gc.disable()
@@ -153,7 +134,6 @@ def run() -> NoReturn:
     sys.stdin = sys.stdin or open(os.devnull)  # noqa: SIM115
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     sys.stdout = sys.stdout or open(os.open(os.devnull, os.O_RDONLY), "w")  # noqa: SIM115
-    _share_cores()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     code = main()
     try:

@@ -1,129 +1,101 @@
-"""Parameter types and groups of options that commands share."""
+"""How options read in `--help`. Their types and defaults come from the function that they feed."""
 
-import codecs
-import math
-from collections.abc import Callable
-from typing import Any
-
-import click
-from click.shell_completion import CompletionItem
-
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+from dataclasses import dataclass, replace
 
 
-class FilePath(click.ParamType):
-    """A path. Whether it can be read is a matter of input (exit 3), not of usage."""
+@dataclass(frozen=True)
+class Option:
+    """`flag` names a parameter of the function or, for an `output`, a table of its result."""
 
-    name = "file"
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> str:
-        if not value:
-            self.fail("the file name is empty.", param, ctx)
-        return str(value)
-
-    def shell_complete(self, ctx: Any, param: Any, incomplete: str) -> list[CompletionItem]:
-        return [CompletionItem(incomplete, type="file")]
+    flag: str
+    help: str
+    metavar: str | None = None
+    output: bool = False
+    section: str = "Options"
 
 
-INPUT, OUTPUT = FilePath(), FilePath()
+def section(title: str, *options: Option) -> list[Option]:
+    return [replace(option, section=title) for option in options]
 
 
-class Number(click.FloatRange):
-    """A range that also turns away nan and inf."""
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
-        number = super().convert(value, param, ctx)
-        if not math.isfinite(number):
-            self.fail(f"{value} is not a finite number.", param, ctx)
-        return number
+def outputs(**helps: str) -> list[Option]:
+    flags = {f"--{name.replace('_', '-')}": text for name, text in helps.items()}
+    return [Option(flag, text, output=True, section="Output") for flag, text in flags.items()]
 
 
-def together(*decorators: Decorator) -> Decorator:
-    def apply(function: Callable[..., Any]) -> Callable[..., Any]:
-        for decorator in reversed(decorators):
-            function = decorator(function)
-        return function
-
-    return apply
-
-
-def _split_commas(ctx: Any, param: Any, values: tuple[str, ...]) -> tuple[str, ...]:
-    import csv
-
-    names = (name.strip() for row in csv.reader(values) for name in row)
-    return tuple(dict.fromkeys(filter(None, names)))
-
-
-def list_option(name: str, metavar: str, help: str) -> Decorator:
-    """An option that may be repeated, or take several values between commas."""
-    return click.option(name, metavar=metavar, multiple=True, callback=_split_commas, help=help)
-
-
-def input_option(name: str, help: str, **more: Any) -> Decorator:
-    return click.option(name, type=INPUT, help=help, **more)
-
-
-def output_option(name: str, help: str) -> Decorator:
-    return click.option(name, type=OUTPUT, help=help)
-
-
-def main_input(name: str) -> Decorator:
-    """The argument that a pipe can fill."""
-    return click.argument(name, type=INPUT, default="-", metavar=f"[{name.upper()}]")
-
-
-def _check_encodings(ctx: Any, param: Any, values: tuple[str, ...]) -> tuple[str, ...]:
-    for name in (value.rpartition("=")[2] for value in values):
-        try:
-            "".encode(codecs.lookup(name).name)
-        except LookupError:
-            raise click.BadParameter(f"{name} is not a text encoding.") from None
-    return values
-
-
-seed_option = click.option(
-    "--seed", type=click.IntRange(0), default=0, show_default=True, help="Seed of random draws."
-)
-id_option = click.option(
-    "--id",
-    "id_column",
-    metavar="COL",
-    help="The id column, or 'none'.  [default: one named like id, or an unnamed first column]",
-)
-missing_option = click.option(
-    "--missing", metavar="CODES", multiple=True, help="Values that mean no answer, as in 9,-99."
-)
-selection_options = together(
-    list_option("--select", "GLOB", "Use only the items whose names match."),
-    list_option("--exclude", "GLOB", "Leave out the items whose names match."),
-)
-weight_option = click.option("--weight", metavar="COL", help="Column of sampling weights.")
-cluster_option = click.option(
-    "--cluster", metavar="COL", help="Column of sampling units, such as schools, for the errors."
-)
-regress_option = list_option(
+READING = "Reading responses"
+DESIGN = "Sampling design"
+SEED = Option("--seed", "Seed of random draws.")
+PARAMS = Option("--params", "The parameter table.")
+REGRESS = Option(
     "--regress",
-    "COLS",
     "Columns on which ability depends. Add :cat or :num to a name to say which kind it is.",
+    "COLS",
 )
-params_option = input_option("--params", "The parameter table.", required=True)
-
-
-def common_options(output_help: str) -> Decorator:
-    return together(
-        click.option("-o", "--output", type=OUTPUT, default="-", help=output_help),
-        click.option(
-            "--encoding",
-            metavar="[FILE=]NAME",
-            multiple=True,
-            callback=_check_encodings,
-            help="Text encoding of the main input, or of FILE.  [default: utf-8]",
+RESPONSE_FILE = section(
+    READING,
+    Option(
+        "--id",
+        "The id column, or 'none'.  [default: one named like id, or an unnamed first column]",
+        "COL",
+    ),
+    Option("--missing", "Values that mean no answer, as in 9,-99.", "CODES"),
+)
+SELECTION = section(
+    READING,
+    Option("--select", "Use only the items whose names match.", "GLOB"),
+    Option("--exclude", "Leave out the items whose names match.", "GLOB"),
+)
+_WEIGHTS = (
+    Option("--weight", "Column of sampling weights.", "COL"),
+    Option("--count", "Column of frequencies, where a row stands for several persons.", "COL"),
+)
+_VARIANCE = (
+    Option("--cluster", "Column of primary sampling units, such as schools.", "COL"),
+    Option("--strata", "Column of sampling strata.", "COL"),
+    Option("--replicates", "Columns of replicate weights, as in 'W_FSTR*'.", "GLOB"),
+    Option("--fay", "Fay's coefficient of the replicates: 0.5 in PISA.", "K"),
+    Option("--replicate-factor", "Or what multiplies their summed squared deviations.", "X"),
+    Option("--jackknife", "Columns of zones and halves, as in TIMSS.", "ZONE,REP"),
+)
+_INHERITED = f"{DESIGN} (by default as the table records it; 'none' drops a part)"
+OWN_DESIGN = section(DESIGN, *_WEIGHTS, *_VARIANCE)
+INHERITED_DESIGN = section(_INHERITED, *_WEIGHTS, *_VARIANCE)
+INHERITED_WEIGHTS = section(_INHERITED, *_WEIGHTS)
+COUNTED = Option("--responses", "Responses from which to count n and p.")
+FILES = section(
+    "Files",
+    Option(
+        "--encoding",
+        "Text encoding of the main input, or of FILE.  [default: utf-8]",
+        "[FILE=]NAME",
+    ),
+    Option("--sheet", "Worksheet of the main input, or of FILE.", "[FILE=]NAME"),
+)
+MODEL = (
+    Option("--model", "Partial credit, or rating scale."),
+    Option("--anchors", "Steps or item locations to hold fixed: item, step, xi."),
+)
+FIT = (
+    *section(
+        READING,
+        Option("--items", "The codebook.  [default: every column, as one dimension]"),
+        *RESPONSE_FILE,
+        *SELECTION,
+        Option("--merge-empty", "Merge unused middle categories downward."),
+    ),
+    *OWN_DESIGN,
+    *section(
+        "Convergence",
+        Option("--max-iter", "Most iterations."),
+        Option("--tol", "Stop once no parameter moves by more."),
+        Option(
+            "--allow-unconverged",
+            "Write estimates, with blank errors, from a fit that did not converge.",
         ),
-        click.option(
-            "--sheet",
-            metavar="[FILE=]NAME",
-            multiple=True,
-            help="Worksheet of the main input, or of FILE.",
-        ),
-        click.option("-q", "--quiet", is_flag=True, help="Print only warnings and errors."),
-    )
+    ),
+    *outputs(
+        summary="Write each dimension's log-likelihood and convergence, and the design's size.",
+        covariance="Write the covariance matrix of the steps.",
+    ),
+)

@@ -13,4 +13,7 @@ LINE_LENGTH = 2_000_000
 SHEET_CELLS = 30_000_000
 # Codebooks, anchors, constants and parameter tables.
 TABLE_ROWS = 50_000
+# Replicate weights, and the persons that a column of frequencies may add up to.
+REPLICATES = 1_000
+COUNTED_PERSONS = 50_000_000
 REGRESSION_TERMS = 500

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from rasch_cli.model.arrays import Floats
+from rasch_cli.model.design import DesignRecord
 from rasch_cli.model.instrument import Instrument
 
 NAN = float("nan")
@@ -55,10 +56,11 @@ class Method:
 
     estimator: str = ""
     model: str = ""
-    weight: str = ""
-    cluster: str = ""
+    design: DesignRecord = DesignRecord()
     regress: tuple[str, ...] = ()
     origin: str = ""
+    # The degrees of freedom of the errors, where the design limits them.
+    df: float = NAN
 
 
 @dataclass(frozen=True)

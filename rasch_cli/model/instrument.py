@@ -1,8 +1,9 @@
 """Items, their dimensions, and how raw values become scores."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TypeAlias
 
@@ -19,6 +20,12 @@ DEFAULT_DIMENSION = "all"
 def key(name: str) -> str:
     """What two spellings of one name have in common."""
     return unicodedata.normalize("NFC", name.strip().casefold())
+
+
+def matching(pattern: str, keys: Collection[str]) -> list[str]:
+    """The key that is this name, or else those that it matches as a shell pattern."""
+    name = key(pattern)
+    return [name] if name in keys else [other for other in keys if fnmatchcase(other, name)]
 
 
 def code_range(low: int, high: int) -> Codes:

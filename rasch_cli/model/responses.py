@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from rasch_cli.model.arrays import Floats, Ints
+from rasch_cli.model.design import SamplingDesign
 from rasch_cli.model.instrument import Instrument
 from rasch_cli.model.scores import Scores
 
@@ -18,21 +19,21 @@ class Covariates:
 
 @dataclass(frozen=True)
 class Responses:
-    """`weights` have mean 1, so their unit never matters; `clusters` are numbered from 0."""
-
     instrument: Instrument
     scores: Scores
-    weights: Floats | None = None
-    clusters: Ints | None = None
+    design: SamplingDesign = SamplingDesign()
     covariates: Covariates | None = None
+
+    @property
+    def weights(self) -> Floats | None:
+        return self.design.weights
 
     def persons(self, rows: Ints) -> "Responses":
         covariates = self.covariates
         return Responses(
             self.instrument,
             self.scores.persons(rows),
-            None if self.weights is None else self.weights[rows],
-            None if self.clusters is None else self.clusters[rows],
+            self.design.persons(rows),
             covariates and replace(covariates, values=covariates.values[rows]),
         )
 
@@ -42,7 +43,7 @@ class Responses:
 
     def reweighted(self, weights: Floats) -> "Responses":
         """The same responses under other weights, with the counts already made."""
-        reweighted = replace(self, weights=weights)
+        reweighted = replace(self, design=replace(self.design, weights=weights))
         vars(reweighted).update(counts=self.counts)
         return reweighted
 

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from rasch_cli.core.scaling.alignment import PAPER_METHODS, evaluate
+from rasch_cli.core.survey.inference import interval_factor
 from rasch_cli.errors import listing
-from rasch_cli.formats.tables.results import Result, changed_in_shape
+from rasch_cli.formats.tables.drift import changed_in_shape
+from rasch_cli.formats.tables.results import Result
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.instrument import key
 from rasch_cli.reporting.names import is_aligned, short_names
 from rasch_cli.reporting.study import Study
-from rasch_cli.reporting.style import INTERVAL
 from rasch_cli.reporting.tables import number
 
 MOST_NAMES = 8
@@ -256,11 +257,12 @@ def _drift(label: str, table: Result) -> Iterator[Finding]:
 
 
 def _is_clear(row: dict[str, Any]) -> bool:
-    return bool(abs(row["change"]) > INTERVAL * row["change_se"])
+    return bool(abs(row["change"]) > interval_factor(row["df"]) * row["change_se"])
 
 
 def _change(row: dict[str, Any]) -> str:
-    margin = f"\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}{number(INTERVAL * row['change_se'])}"
+    half = number(interval_factor(row["df"]) * row["change_se"])
+    margin = f"\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}{half}"
     if math.isnan(row["change_se"]):
         return f"changed by {number(row['change'], signed=True)} (margin unknown)"
     if not _is_clear(row):

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from rasch_cli.core.thresholds import thresholds
 from rasch_cli.errors import Notes
-from rasch_cli.formats.tables.results import KINDS, Result
+from rasch_cli.formats.tables.results import Result
 from rasch_cli.reporting.figures import alignment, curves, drift, information, pooled, trend, wright
 from rasch_cli.reporting.findings import largest_first
 from rasch_cli.reporting.names import is_aligned, short_names, unit_name
@@ -181,7 +181,17 @@ def _items(study: Study) -> Iterator[Block]:
             "Infit and outfit are near 1 for an item that fits, and higher where answers are "
             "erratic." + rest,
             rows,
-            ["dimension", "item", *KINDS["check"].numbers.split(), "disordered", "flag"],
+            [
+                "dimension",
+                "item",
+                "n",
+                "infit",
+                "outfit",
+                "fit_residual",
+                "item_rest",
+                "disordered",
+                "flag",
+            ],
             lambda row: row["flag"],
         )
     if study.results["check"]:

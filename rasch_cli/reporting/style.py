@@ -27,8 +27,6 @@ INK, GREY, FAINT = "#222222", "#6b6b6b", "#e6e6e6"
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 MARKERS = "os^DvPX<*>ph"
 DASHES = ("-", (0, (5, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (2.5, 2.5)))
-# Standard errors on each side of a 95% interval.
-INTERVAL = 1.96
 
 _SETTINGS: dict[Any, Any] = {
     "text.parse_math": False,

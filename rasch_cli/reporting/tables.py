@@ -5,6 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from rasch_cli.formats.tables.results import KINDS
+from rasch_cli.formats.tables.schema import COUNT
+
 MOST_ROWS = 1000
 _HEADINGS = {
     **{name: name for name in ("n", "r", "s")},
@@ -22,7 +25,7 @@ _HEADINGS = {
     "raw": "Raw score",
     "theta": "Measure θ",
 }
-_COUNTS = {"n", "raw", "persons", "extreme", "items", "parameters", "iterations", "thresholds"}
+_COUNTS = {name for kind in KINDS.values() for name in kind.named(COUNT)}
 
 
 def number(value: float, digits: int = 2, signed: bool = False) -> str:

@@ -29,7 +29,7 @@ def test_the_fit_s_clusters_are_resampled_without_its_provenance():
     assert constants.groupby("method").wins.first().sum() == pytest.approx(1)
     lra = constants.query("method == 'lra'")
     assert (lra.r_se.iloc[0], lra.s_se.iloc[0]) == (0, 0)
-    persons, said = errors(read_table("fit1.csv").assign(fit_cluster=""))
+    persons, said = errors(read_table("fit1.csv"), "--cluster", "none")
     assert "replicates of persons" in said
     assert lra.s_se.mean() > 1.2 * persons.query("method == 'lra'").s_se.mean()
 

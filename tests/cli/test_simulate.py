@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rasch_cli.cli.commands import simulate
+from rasch_cli.api import simulate
 from tests.cli.study import prepared_study, study  # noqa: F401
 from tests.support import rasch, read_table
 

@@ -11,7 +11,7 @@ from tests.cli.study import prepared_study, study  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("study")
 HEAVY = {"pandas", "scipy", "matplotlib", "rich", "jinja2"}
-# The test of drift in shape takes its chi-squared tail from SciPy.
+# Tests of significance take their tails from SciPy.
 NEEDED = {"link": {"scipy"}}
 PROGRAM = """
 import sys

@@ -105,7 +105,7 @@ def test_trend_recovers_the_planted_growth_and_gap():
     ).all()
     np.testing.assert_allclose(last.change_se, np.hypot(first.se, last.se))
 
-    unclustered = rasch("trend", *files).table
+    unclustered = rasch("trend", *files, "--cluster", "none").table
     np.testing.assert_allclose(unclustered["mean"], table["mean"])
     assert (unclustered.se < table.se).all()
     means = (
@@ -126,7 +126,9 @@ def test_trend_means_are_the_plausible_values_means_and_errors_hold_the_link():
 def test_weights_given_only_to_trend_still_give_the_weighted_mean():
     frame = read_table("wave1.csv")
     frame.assign(weight=np.where(frame.language1 > 2, 3, 1)).to_csv("wave1.csv", index=False)
-    late = rasch("trend", scored(1, "--plausible", 20), "--weight", "weight").table
+    late = rasch(
+        "trend", scored(1, "--plausible", 20, "--weight", "none"), "--weight", "weight"
+    ).table
     early = rasch("trend", scored(1, "--plausible", 20, "--weight", "weight")).table
     np.testing.assert_allclose(late["mean"], early["mean"], atol=0.03)
 
@@ -143,7 +145,7 @@ def test_trend_refuses_groups_that_were_not_conditioned_on():
 
 
 def test_wle_means_must_be_asked_for():
-    name = scored(1)
+    name = scored(1, "--weight", "none")
     rasch("trend", name).refused(3, "--plausible", "--use wle")
     table, scores = rasch("trend", name, "--use", "wle", "--by", "group").table, read_table(name)
     expected = scores.groupby("group").motor_theta.mean()

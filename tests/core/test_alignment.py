@@ -134,6 +134,6 @@ def test_ties_go_to_lra_and_none_wins_only_outright():
 def test_undefined_methods_are_skipped_with_their_reason():
     aligner = Aligner(replace(fitted(0), xi_pooled=fitted(0).xi * np.nan), 0)
     assert aligner.constants("best").method == "lra"
-    assert "pooled" in aligner.skipped["dda-delta"]
+    assert "pooled" in aligner.skipped["dda-delta"].reason
     with pytest.raises(NotEstimable, match="do not fall"):
         Aligner(replace(fitted(0), p=1 - fitted(0).p), 0).constants("lra")

@@ -13,7 +13,7 @@ from rasch_cli.core.estimation.marginal.regression import regression_terms
 from rasch_cli.errors import Notes, NotEstimable
 from rasch_cli.model.responses import Covariates
 from tests.quadrature import BruteForce
-from tests.support import draw_theta, instrument_of, simulated
+from tests.support import draw_theta, instrument_of, simulated, under
 
 
 def study(dimensions, sd, correlation=0.5, persons=600, missing=0.1, seed=0, **design):
@@ -53,9 +53,8 @@ def likelihood_at_a_point(dimensions, model="pcm", **design):
     rng = np.random.default_rng(1)
     responses = study(dimensions, [1.5] * len(dimensions), persons=150, missing=0.3)
     covariates = Covariates(("x",), rng.normal(size=(150, 1)))
-    responses = replace(
-        responses, covariates=covariates, weights=rng.uniform(0.5, 1.5, 150), **design
-    )
+    responses = under(responses, weights=rng.uniform(0.5, 1.5, 150), **design)
+    responses = replace(responses, covariates=covariates)
     parts, terms = responses.instrument.parts, regression_terms(responses)
     steps = joined([build_constraints(p.layout, model, Anchors.none(p.layout)) for p in parts])
     likelihood = MarginalLikelihood(responses, terms.values, steps, np.ones((len(parts), 2), bool))
@@ -101,7 +100,7 @@ def test_sandwich_is_built_from_each_cluster_s_gradient():
 def test_a_weight_of_two_is_two_persons():
     responses = study([[2] * 3, [1] * 4], [1, 1.5])
     times = 1 + np.arange(600) % 3
-    weighted = fit(replace(responses, weights=times / times.mean()))
+    weighted = fit(under(responses, weights=times / times.mean()))
     repeated = fit(responses.persons(np.repeat(np.arange(600), times)))
     np.testing.assert_allclose(weighted.fit.xi, repeated.fit.xi, atol=1e-5)
 

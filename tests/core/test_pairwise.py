@@ -15,7 +15,7 @@ from rasch_cli.core.estimation.pairwise.calibrate import fit_pairwise
 from rasch_cli.core.estimation.pairwise.likelihood import PairLikelihood, pair_counts, person_scores
 from rasch_cli.errors import Notes, NotEstimable
 from rasch_cli.model.scores import DenseScores, SparseScores
-from tests.support import draw_theta, instrument_of, simulated
+from tests.support import draw_theta, instrument_of, simulated, under
 
 STORAGE = pytest.mark.parametrize("sparse", [False, True], ids=["dense", "sparse"])
 
@@ -126,7 +126,7 @@ CLUSTERS = {
 def test_the_sandwich_equals_its_definition(sparse, clustering, small_blocks):
     responses, _, rng = study([1, 3, 2], [2, 2, 1])
     weights, clusters = rng.uniform(0.5, 1.5, 150), CLUSTERS[clustering]
-    responses = replace(responses, weights=weights, clusters=clusters)
+    responses = under(responses, weights=weights, clusters=clusters)
     found, _ = fit(stored(responses, sparse))
 
     def scores(xi):
@@ -149,7 +149,7 @@ def test_the_sandwich_equals_its_definition(sparse, clustering, small_blocks):
 def test_the_unit_of_the_weights_changes_nothing(model):
     responses, _, rng = study([3, 3, 3, 3])
     weights = rng.uniform(0.2, 3, 150)
-    one, other = (fit(replace(responses, weights=k * weights), model=model)[0] for k in (1, 1000))
+    one, other = (fit(under(responses, weights=k * weights), model=model)[0] for k in (1, 1000))
     np.testing.assert_allclose(one.xi, other.xi, atol=1e-10)
     np.testing.assert_allclose(one.covariance, other.covariance, atol=1e-10, equal_nan=False)
 
@@ -157,9 +157,9 @@ def test_the_unit_of_the_weights_changes_nothing(model):
 def test_whole_weights_count_as_repeated_persons():
     responses, _, rng = study([1, 3, 2, 2])
     times = rng.integers(1, 4, 150)
-    weighted = fit(replace(responses, weights=times / times.mean()))[0]
+    weighted = fit(under(responses, weights=times / times.mean()))[0]
     person = np.repeat(np.arange(150), times)
-    repeated = fit(replace(responses.persons(person), clusters=person))[0]
+    repeated = fit(under(responses.persons(person), clusters=person))[0]
     np.testing.assert_allclose(repeated.xi, weighted.xi, atol=1e-10)
     np.testing.assert_allclose(repeated.covariance * 149 / 150, weighted.covariance, atol=1e-10)
 
@@ -168,15 +168,15 @@ def test_the_number_of_threads_changes_no_bit(monkeypatch, small_blocks):
     responses, results = study([1, 3, 2], [2, 2, 1])[0], []
     for threads in "13":
         monkeypatch.setenv("RASCH_THREADS", threads)
-        found, _ = fit(replace(responses, clusters=CLUSTERS["interleaved"]))
+        found, _ = fit(under(responses, clusters=CLUSTERS["interleaved"]))
         results.append(found.xi.tobytes() + found.covariance.tobytes())
     assert results[0] == results[1]
 
 
 def test_errors_are_blank_with_too_few_clusters_or_without_convergence():
     responses = study([2, 2, 2])[0]
-    assert np.isnan(fit(replace(responses, clusters=np.arange(150) % 9))[0].covariance).all()
-    assert np.isfinite(fit(replace(responses, clusters=np.arange(150) % 10))[0].covariance).all()
+    assert np.isnan(fit(under(responses, clusters=np.arange(150) % 9))[0].covariance).all()
+    assert np.isfinite(fit(under(responses, clusters=np.arange(150) % 10))[0].covariance).all()
     with pytest.raises(NotEstimable, match="did not converge"):
         fit(responses, max_iter=1)
     unconverged = fit(responses, max_iter=1, allow_unconverged=True)[0]

@@ -1,11 +1,18 @@
 """Tables stored by each format version open whole. These files are never regenerated."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from rasch_cli.formats.io.sources import InputFile
+from rasch_cli.formats.tables.results import kind_of, read_result
 from tests.support import DATA, SAMPLE, rasch, read_table
 
 STORED = DATA / "format_1"
+FORMAT_1_KINDS = {
+    *("parameters", "scores", "constants", "evaluation", "check", "reliability", "dependence"),
+    *("dif", "drift", "trend", "latent", "coefficients", "components", "conversion", "summary"),
+}
 
 
 @pytest.mark.parametrize("name", ["scale.csv", "linked.parquet"])
@@ -42,3 +49,33 @@ def test_constants_latent_and_score_tables_still_fit_their_parameters():
     pd.testing.assert_frame_equal(scores.table[kept.columns], kept, atol=1e-5)
     means = rasch("trend", STORED / "scores.csv", "--use", "wle").table["mean"]
     assert means.tolist() == pytest.approx(stored.filter(like="theta").mean().tolist())
+
+
+def test_stored_plausible_values_give_their_stored_means_and_errors(monkeypatch):
+    monkeypatch.chdir(STORED)
+    files = "plausible1.parquet", "plausible2.parquet"
+    found = rasch("trend", *files, "--cluster", "school", "--by", "group").table
+    stored = read_table("trend.csv")
+    pd.testing.assert_frame_equal(found[stored.columns], stored, rtol=1e-9)
+
+
+def test_a_stored_design_is_inherited():
+    scores = rasch("score", SAMPLE / "wave1.csv", "--params", STORED / "weighted.csv").table
+    assert (scores.weighted_by[0], scores.clustered_by[0]) == ("weight", "school")
+
+
+def test_every_kind_of_stored_table_opens_with_its_numbers():
+    files = {
+        path.name: InputFile(str(path)) for path in STORED.iterdir() if path.stem != "codebook"
+    }
+    kinds = {name: kind_of(file) for name, file in files.items()}
+    assert set(kinds.values()) == FORMAT_1_KINDS
+    for name, kind in kinds.items():
+        if kind not in ("parameters", "scores", "dif", "dependence"):
+            stored, rows = read_table(STORED / name), read_result(files[name], kind).rows
+            columns = [
+                c for c in stored.select_dtypes("number") if isinstance(rows[0].get(c), float)
+            ]
+            np.testing.assert_allclose(pd.DataFrame(rows)[columns].astype(float), stored[columns])
+    for name in files:
+        assert rasch("report", STORED / name).code == 0, name

@@ -3,12 +3,22 @@
 import sys
 import time
 
-from tests.validation import accuracy, constants, coverage, estimators, item_checks, table2, waves
+from tests.validation import (
+    accuracy,
+    constants,
+    coverage,
+    design,
+    estimators,
+    item_checks,
+    table2,
+    waves,
+)
 from tests.validation.harness import failures
 
 STUDIES = {
     "pairwise-coverage": coverage.pairwise,
     "marginal-coverage": coverage.marginal,
+    "design": design.study,
     "accuracy": accuracy.study,
     "table2": table2.study,
     "estimators": estimators.study,

@@ -1,7 +1,5 @@
 """How often 95% intervals hold the truth, with independent persons and with schools."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from rasch_cli.core.estimation.constraints import Anchors, components
@@ -12,7 +10,7 @@ from rasch_cli.core.thresholds import thresholds, thurstone
 from rasch_cli.errors import Notes
 from rasch_cli.model.responses import Responses
 from rasch_cli.model.scores import DenseScores
-from tests.support import draw_theta, instrument_of, simulated
+from tests.support import draw_theta, instrument_of, simulated, under
 from tests.validation.harness import calibrate, claim, covered, replicate, spaced_steps
 
 PERSONS, SCHOOLS = 1500, 100
@@ -50,7 +48,7 @@ def _pairwise_once(rng, design, persons=PERSONS, schools=SCHOOLS):
     responses = _with_school_effects(rng, xi, 0.5, school, theta[:, 0])
     weights = rng.uniform(0.4, 1.6, schools)[school]
     clusters = school if design == "clustered" else None
-    return _quantities(replace(responses, weights=weights, clusters=clusters))
+    return _quantities(under(responses, weights=weights, clusters=clusters))
 
 
 def pairwise():

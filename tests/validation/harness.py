@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.special import stdtrit
 
 from rasch_cli.core.estimation.constraints import Anchors
 from rasch_cli.core.estimation.fits import Settings, to_calibration
@@ -48,8 +49,8 @@ def print_table(header, rows):
     )
 
 
-def covered(estimate, se, truth):
-    return np.abs(estimate - truth) <= 1.959964 * se
+def covered(estimate, se, truth, df=np.inf):
+    return np.abs(estimate - truth) <= stdtrit(np.fmin(df, 1e9), 0.975) * se
 
 
 def spaced_steps(instrument, spread=1.0, width=1.0):

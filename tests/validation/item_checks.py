@@ -1,14 +1,12 @@
 """What `check` says of items that fit, and of items that do not, at 1,500 persons in 50 schools."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from rasch_cli.core.diagnostics.dif import differential_functioning
 from rasch_cli.core.diagnostics.item_fit import item_fit
 from rasch_cli.core.simulation import draw_item
 from rasch_cli.errors import Notes
-from tests.support import draw_theta, instrument_of, simulated
+from tests.support import draw_theta, instrument_of, simulated, under
 from tests.validation.harness import calibrate, claim, replicate, spaced_steps
 
 SCALES = [(3, 1), (6, 1), (20, 1), (3, 3), (5, 3), (10, 2), (10, 4), (30, 3)]
@@ -25,8 +23,8 @@ def _once(rng, items, steps, fault):
     own = {"slope": theta[:, 0] / 2, "dif": theta[:, 0] - 0.6 * group}.get(fault, theta[:, 0])
     responses.scores.by_item[0] = draw_item(xi[:steps], own, rng)
     estimates = calibrate(responses, errors=False).xi
-    fit = item_fit(responses, estimates, True, 0)
-    clustered = replace(responses, clusters=school)
+    fit = item_fit(responses, estimates, 0)
+    clustered = under(responses, clusters=school)
     dif = differential_functioning(clustered, estimates, ["a", "b"], group, Notes())
     return (
         fit.statistics["infit"],

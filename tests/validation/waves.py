@@ -68,7 +68,7 @@ def _growth_once(rng, estimator, anchored):
         ):
             responses, mean = _wave(rng, xi, wave * GROWTH)
             means.append(mean)
-            frame = frame_of(responses, weight=responses.weights, school=responses.clusters)
+            frame = frame_of(responses, weight=responses.weights, school=responses.design.clusters)
             frame.to_csv("wave.csv", index=False)
             fit = f"fit-{estimator}", "wave.csv", "--items", "items.csv", *design
             if not wave:

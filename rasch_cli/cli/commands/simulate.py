@@ -1,95 +1,16 @@
 """`rasch simulate`."""
 
-from collections.abc import Iterator
-
-import click
-import numpy as np
-
+from rasch_cli.api.simulate import simulate
 from rasch_cli.cli import options as shared
-from rasch_cli.cli.run import Run, rasch_command
-from rasch_cli.core.simulation import draw_persons, draw_scores
-from rasch_cli.errors import refuse
-from rasch_cli.formats.io import arrow
-from rasch_cli.formats.io.writers import Nullable, Table
-from rasch_cli.formats.tables.latent import read_population
-from rasch_cli.model.arrays import Ints
-from rasch_cli.model.calibration import Calibration
-from rasch_cli.model.instrument import Item, key
-from rasch_cli.model.population import Population
+from rasch_cli.cli.command import Command
+from rasch_cli.cli.options import Option
 
-CELLS_PER_BLOCK = 4_000_000
-
-
-@rasch_command("simulate")
-@shared.main_input("parameters")
-@click.option(
-    "--persons",
-    type=click.IntRange(1, 100_000_000),
-    default=1000,
-    show_default=True,
-    help="How many to draw.",
+command = Command(
+    simulate,
+    Option("--persons", "How many to draw."),
+    Option("--population", "Latent table: dimension, mean, variance, cor_DIM."),
+    Option("--missing-rate", "Share of responses to blank at random."),
+    Option("--theta", "Add each person's true measure, as DIM_true."),
+    shared.SEED,
+    example="rasch simulate scale1.csv --persons 500 --seed 1 -o simulated.csv",
 )
-@shared.input_option("--population", "Latent table: dimension, mean, variance, cor_DIM.")
-@click.option(
-    "--missing-rate",
-    type=shared.Number(0, 1, max_open=True),
-    default=0.0,
-    help="Share of responses to blank at random.  [default: 0]",
-)
-@click.option("--theta", is_flag=True, help="Add each person's true measure, as DIM_true.")
-@shared.seed_option
-def command(
-    run: Run,
-    parameters: str,
-    persons: int,
-    population: str | None,
-    missing_rate: float,
-    theta: bool,
-    seed: int,
-) -> None:
-    """Draw simulated responses, in the table's own codes.
-
-    Without --population, dimensions are independent and normal in fitted
-    logits, with mean 0 and the table's latent_sd, or 1.
-
-    \b
-    Example:
-      rasch simulate scale1.csv --persons 500 --seed 1 -o simulated.csv
-    """
-    calibration = run.read_parameters(parameters)
-    instrument = calibration.instrument
-    added = ["id", *(f"{name}_true" for name in instrument.dimensions if theta)]
-    taken = [name for name in added if key(name) in instrument.index]
-    refuse("an item has the name of a column that simulate adds", taken, "Rename it.")
-    source = (
-        read_population(run.open(population), calibration) if population else _plain(calibration)
-    )
-    rng, size = np.random.default_rng(seed), max(1000, CELLS_PER_BLOCK // len(instrument.items))
-
-    def blocks() -> Iterator[Table]:
-        for start in range(0, persons, size):
-            true = draw_persons(source, min(size, persons - start), rng)
-            scores = draw_scores(instrument, calibration.logits, true, rng, missing_rate)
-            table = {"id": arrow.as_text(arrow.from_numpy(np.arange(len(true)) + start + 1))}
-            table |= {i.name: _coded(i, row) for i, row in zip(instrument.items, scores.by_item)}
-            for name, metric, logits in zip(instrument.dimensions, calibration.metrics, true.T):
-                table |= {f"{name}_true": logits / metric.alpha + metric.s} if theta else {}
-            yield table
-
-    run.write(blocks())
-    run.notes.say(f"simulated {persons:,} persons on {len(instrument.items)} items")
-
-
-def _plain(calibration: Calibration) -> Population:
-    alpha = calibration.per_dimension("alpha")
-    sd = calibration.per_dimension("latent_sd")
-    sd = alpha * np.where(np.isnan(sd), calibration.per_dimension("r"), sd)
-    return Population(np.zeros(len(sd)), np.diag(sd**2))
-
-
-def _coded(item: Item, scores: Ints) -> object:
-    """Raw values for scores. Of merged end codes, the inner one is the one that was in use."""
-    codes = [item.codes[0][-1], *(group[0] for group in item.codes[1:])]
-    if all(len(code) < 5 and code.removeprefix("-").isdecimal() for code in codes):
-        return Nullable(np.array(codes).astype(np.int16)[scores], scores >= 0)
-    return arrow.repeated_text(["", *codes], scores + 1)

@@ -14,7 +14,7 @@ from rasch_cli.core.estimation.pairwise.likelihood import PairLikelihood, pair_c
 from rasch_cli.core.estimation.pairwise.sandwich import informative_pairs, sandwich
 from rasch_cli.core.estimation.pairwise.solver import solve
 from rasch_cli.core.scaling.drift import find_drift, own_variances
-from rasch_cli.core.survey.variance import lack_of_support
+from rasch_cli.core.survey.variance import design_size, lack_of_support
 from rasch_cli.errors import Notes, NotEstimable, listing
 from rasch_cli.model.arrays import Bools, Floats, Ints
 from rasch_cli.model.responses import Responses
@@ -49,7 +49,7 @@ def _shifts(group: Responses, xi: Floats) -> tuple[Ints, Floats, Floats]:
     xi, group = xi[np.isin(layout.item_of_step, placed)], group.items(placed)
     [part] = group.instrument.parts
     pairs = informative_pairs(group, part)
-    if reason := lack_of_support(group, pairs, len(placed) - 1):
+    if reason := lack_of_support(group.design, pairs, len(placed) - 1):
         raise NotEstimable(reason)
     solution = solve(
         PairLikelihood(part.layout, counts[np.ix_(categories, categories)]),
@@ -71,10 +71,11 @@ def differential_functioning(
     """`group_of` places each person among `labels`, or is −1."""
     instrument = responses.instrument
     shift, precision, n = np.zeros((3, len(instrument.items), len(labels)))
-    skipped = []
+    skipped, df = [], np.ones(len(labels))
     for g, label in enumerate(labels):
         notes.progress(f"DIF in {label}")
         group = responses.persons(np.flatnonzero(group_of == g))
+        df[g] = design_size(group.design, group.scores.n_persons).df
         n[:, g] = instrument.layout.item_sums(group.counts)
         for part in instrument.parts:
             items = np.arange(part.items.start, part.items.stop)
@@ -82,7 +83,7 @@ def differential_functioning(
                 placed, moved, variance = _shifts(group.items(items), xi[part.steps])
                 shift[items[placed], g], precision[items[placed], g] = moved, 1 / variance
             except NotEstimable as error:
-                skipped.append(f"{label} in {part.name} ({str(error).split(':')[0]})")
+                skipped.append(f"{label} in {part.name} ({error.reason})")
     if skipped:
         notes.warn(f"DIF cannot be measured for {listing(skipped, 20)}")
     elsewhere = precision.sum(axis=1, keepdims=True) - precision
@@ -96,6 +97,8 @@ def differential_functioning(
         instrument.dimension_of_item[item] * len(labels) + where,
         np.ones(len(item), bool),
         LEAST_DIF,
+        # Groups may share their clusters, so their degrees of freedom are not added.
+        np.minimum(df[where], df.sum() - df[where]),
     )
     flagged = (np.abs(drift.change) >= LEAST_DIF) & (drift.p_holm < ALPHA)
     return Dif(item, where, n[item, where], drift.change, drift.se, drift.p_holm, flagged)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rasch_cli.core.diagnostics.item_rest import item_rest_correlations
 from rasch_cli.core.diagnostics.residuals import Residuals, ratio, residuals
 from rasch_cli.core.estimation.marginal.posterior import shared_posterior
 from rasch_cli.core.persons.wle import Measures, wle_by_dimension
@@ -45,7 +46,7 @@ class ItemFit:
     statistics: dict[str, Floats]
     flags: dict[str, Bools]
     reliability: list[Reliability]
-    dependence: Dependence | None
+    dependence: Dependence
 
 
 def _replica(
@@ -105,9 +106,8 @@ def _mean_squares(sums: Residuals) -> tuple[Floats, Floats]:
     return ratio(np.array([sums.vz2, sums.z2]), expected), np.maximum(variances, 0)
 
 
-def _dependence(found: Residuals, model: Residuals) -> Dependence | None:
-    if found.pairs is None or found.correlation is None:
-        return None
+def _dependence(found: Residuals, model: Residuals) -> Dependence:
+    assert found.pairs is not None and found.correlation is not None
     assert model.pairs is not None and model.correlation is not None
     pairs = np.where(np.eye(len(found.pairs), dtype=bool), 0, found.pairs)
     error = np.sqrt(1 / np.maximum(pairs, 1) + 1 / np.maximum(model.pairs, 1))
@@ -118,13 +118,11 @@ def _dependence(found: Residuals, model: Residuals) -> Dependence | None:
     return Dependence(pairs, found.correlation, model.correlation, flagged)
 
 
-def item_fit(responses: Responses, xi: Floats, correlate: bool, seed: int) -> ItemFit:
+def item_fit(responses: Responses, xi: Floats, seed: int) -> ItemFit:
     measures = wle_by_dimension(responses.instrument, xi, responses.scores)
-    found = residuals(responses, xi, measures, correlate)
+    found = residuals(responses, xi, measures, True)
     replica = _replica(responses, xi, measures, np.random.default_rng(seed))
-    model = residuals(
-        replica, xi, wle_by_dimension(replica.instrument, xi, replica.scores), correlate
-    )
+    model = residuals(replica, xi, wle_by_dimension(replica.instrument, xi, replica.scores), True)
     (squares, variance), (expected, noise) = _mean_squares(found), _mean_squares(model)
     relative = ratio(squares, expected)
     # The cube root brings a mean square close to normal (Wilson and Hilferty).
@@ -138,10 +136,15 @@ def item_fit(responses: Responses, xi: Floats, correlate: bool, seed: int) -> It
         "infit_classical": ratio(found.vz2, found.v),
         "outfit_classical": ratio(found.z2, found.cells),
     }
+    dependence, item_rest = _dependence(found, model), item_rest_correlations(responses)
+    answers = responses.instrument.layout.item_sums(responses.counts)
+    statistics["item_rest"] = item_rest
     flags = {
         "underfit": (clear & (relative > [[INFIT_RANGE[1]], [MOST_OUTFIT]])).any(axis=0),
         "overfit": clear[0] & (relative[0] < INFIT_RANGE[0]),
+        "negative": item_rest * np.sqrt(answers) < -ERRORS,
+        "dependent": dependence.flagged.any(axis=0),
     }
     names = responses.instrument.dimensions
     reliability = [_reliability(name, own) for name, own in zip(names, measures)]
-    return ItemFit(statistics, flags, reliability, _dependence(found, model))
+    return ItemFit(statistics, flags, reliability, dependence)

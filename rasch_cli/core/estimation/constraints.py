@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rasch_cli.errors import InputError
+from rasch_cli.errors import Cause, InputError
 from rasch_cli.model.arrays import Bools, Floats
 from rasch_cli.model.instrument import Part
 from rasch_cli.model.layout import Layout
@@ -105,8 +105,8 @@ def _anchor(basis: Floats, layout: Layout, anchors: Anchors) -> Constraints:
     if np.abs(rows @ beta - values[fixed]).max() > 1e-3:
         raise InputError(
             "the anchors contradict each other or the model: an item's location is the mean of its "
-            "steps, and under rsm all items space their steps alike. Anchor locations only (leave "
-            "step blank), or use --model pcm."
+            "steps, and under rsm all items space their steps alike.",
+            Cause.CONTRADICTORY_ANCHORS,
         )
     offset, free = basis @ beta, basis @ np.linalg.svd(rows)[2][rank:].T
     held = np.isfinite(anchors.steps)

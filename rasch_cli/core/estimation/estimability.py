@@ -5,7 +5,7 @@ import numpy as np
 from rasch_cli.core.estimation.constraints import Anchors, component_count
 from rasch_cli.core.numerics.matrices import gram
 from rasch_cli.core.numerics.parallel import total
-from rasch_cli.errors import NotEstimable, listing, refuse
+from rasch_cli.errors import Cause, NotEstimable, listing, refuse
 from rasch_cli.model.arrays import Bools, Floats, Ints, Matrix
 from rasch_cli.model.instrument import Instrument, Part
 from rasch_cli.model.layout import Layout
@@ -27,8 +27,7 @@ def check_rating_scale(instrument: Instrument) -> None:
     refuse(
         "the rating scale model needs one number of categories in each dimension",
         problems,
-        "If the items share a scale, declare its min and max in the codebook; if not, use "
-        "--model pcm.",
+        Cause.UNEQUAL_CATEGORIES,
         NotEstimable,
     )
 
@@ -72,9 +71,7 @@ def check_categories(instrument: Instrument, counts: Floats, model: str, anchors
     refuse(
         "nobody chose a category, so the steps beside it have no finite estimate",
         _needed_but_unused(instrument, counts > 0, model, anchors),
-        "Merge it with a neighbour in the codebook's codes (as in 0|1+2|3), pass --merge-empty, or "
-        "bridge it by fit-components with fewer --components. If a code beyond it means no answer, "
-        "pass that to --missing.",
+        Cause.EMPTY_CATEGORY,
         NotEstimable,
     )
 
@@ -85,8 +82,7 @@ def check_informative(instrument: Instrument, pairs: Floats, model: str, anchors
         "a category was chosen only by persons with an extreme score or a single answer in its "
         "dimension, who carry no pairwise information",
         _needed_but_unused(instrument, pairs > 0, model, anchors),
-        "Merge it with a neighbour in the codebook's codes, leave the item out, or use "
-        "fit-marginal.",
+        Cause.UNINFORMATIVE_CATEGORY,
         NotEstimable,
     )
 
@@ -155,8 +151,7 @@ def check_linked(instrument: Instrument, links: list[Bools], anchors: Anchors) -
     refuse(
         "no person links these blocks of items, so the distance between them is unknown",
         separate_blocks(instrument, links, anchors, directed=False),
-        "Add persons who answered both, tie the blocks with --anchors, or give each its own "
-        "dimension.",
+        Cause.UNLINKED_ITEMS,
         NotEstimable,
     )
 
@@ -166,7 +161,7 @@ def check_both_ways(instrument: Instrument, links: list[Bools], anchors: Anchors
         "these blocks of items are linked in one direction only (nobody did better on the harder "
         "block than the easier one allows), so the distance between them is infinite",
         separate_blocks(instrument, links, anchors, directed=True),
-        "Tie the blocks with --anchors, leave one out, or add persons.",
+        Cause.ONE_WAY_LINK,
         NotEstimable,
     )
 
@@ -175,8 +170,6 @@ def undetermined(labels: list[str], direction: Floats) -> NotEstimable:
     """The error for a direction in which the likelihood is flat or rises without end."""
     size = np.abs(direction)
     moving = [labels[k] for k in np.flatnonzero(size >= 0.5 * size.max())]
-    return NotEstimable(
-        f"the responses give no finite estimate of {listing(moving, NAMES_SHOWN)}: they are too "
-        "few, or too perfectly ordered. Merge categories in the codebook's codes, use a model with "
-        "fewer parameters (--model rsm, fit-components), or add persons."
-    )
+    reason = f"the responses give no finite estimate of {listing(moving, NAMES_SHOWN)}"
+    message = f"{reason}: they are too few, or too perfectly ordered."
+    return NotEstimable(message, Cause.NO_FINITE_ESTIMATE, reason)

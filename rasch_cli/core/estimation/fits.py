@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rasch_cli.core.estimation.constraints import Anchors
-from rasch_cli.errors import Notes, NotEstimable, listing
+from rasch_cli.errors import Cause, Notes, NotEstimable, listing
 from rasch_cli.model.arrays import Floats
 from rasch_cli.model.calibration import Calibration, Method
 from rasch_cli.model.instrument import Instrument
@@ -52,9 +52,7 @@ def require_convergence(summaries: list[Summary], settings: Settings, notes: Not
     names = listing(summary.dimension for summary in failed)
     problem = f"the fit of {names} did not converge in {failed[0].iterations} iterations"
     if not settings.allow_unconverged:
-        raise NotEstimable(
-            f"{problem}. Raise --max-iter, or pass --allow-unconverged to see the estimates so far."
-        )
+        raise NotEstimable(f"{problem}.", Cause.UNCONVERGED, problem)
     notes.warn(f"{problem}; its estimates are provisional and its errors are blank")
 
 
@@ -70,7 +68,7 @@ def pooled_or_blank(
             return steps
         reason = "it did not converge"
     except NotEstimable as error:
-        reason = str(error).split(":")[0]
+        reason = error.reason
     notes.say(f"xi_pooled is blank, as all items cannot be fitted as one dimension: {reason}")
     return np.full(len(xi), np.nan)
 

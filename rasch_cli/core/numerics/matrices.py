@@ -40,6 +40,15 @@ def sum_runs(matrix: Matrix, starts: Ints) -> Matrix:
     return type(matrix)((np.ones(n), np.arange(n), np.append(starts, n))) @ matrix
 
 
+def sum_by(matrix: Matrix, labels: Ints, count: int) -> Floats:
+    """[count, columns]: the sums of the rows with each label."""
+    order = np.argsort(labels, kind="stable")
+    starts = np.flatnonzero(np.diff(labels[order], prepend=-1))
+    sums = np.zeros((count, matrix.shape[1]))
+    sums[labels[order[starts]]] = dense(sum_runs(take_rows(matrix, order), starts))
+    return sums
+
+
 def masked_product(mask: Matrix, left: Floats, right: Floats) -> Matrix:
     """(left rightᵀ) where `mask` is 1; for a sparse mask, only those cells are computed."""
     if is_dense(mask):

@@ -1,11 +1,15 @@
-"""Find the persons who are alike for the model, so that each kind is worked out once."""
+"""Find the persons who are alike for the model, so that each pattern is worked out once."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from rasch_cli.model.arrays import Floats, Ints
+from rasch_cli.model.responses import Responses
 from rasch_cli.model.scores import Scores
+
+# With this many pairs of like rows expected among persons, finding none is no accident.
+EXPECTED_TWINS = 3
 
 
 def _scramble(values: Ints) -> Ints:
@@ -22,9 +26,9 @@ def even_draws(count: int) -> Floats:
 
 
 def distinct_persons(scores: Scores, features: Sequence[Floats]) -> tuple[Ints, Ints]:
-    """One person for each answered set and value of the features, and each person's kind.
+    """One person for each answered set and value of the features, and each person's pattern.
 
-    Kinds are told apart by a 64-bit hash: among five million, the chance that any two collide
+    Patterns are told apart by a 64-bit hash: among five million, the chance that any two collide
     is under one in a million.
     """
     keys = scores.sum_answered(_scramble(np.arange(scores.n_items)))
@@ -33,6 +37,19 @@ def distinct_persons(scores: Scores, features: Sequence[Floats]) -> tuple[Ints, 
     order = np.argsort(keys)
     keys = keys[order]
     new = np.concatenate([[True], keys[1:] != keys[:-1]])
-    kind = np.empty(len(keys), np.int32)
-    kind[order] = np.cumsum(new, dtype=np.int32) - 1
-    return order[new], kind
+    pattern = np.empty(len(keys), np.int32)
+    pattern[order] = np.cumsum(new, dtype=np.int32) - 1
+    return order[new], pattern
+
+
+def lists_patterns(responses: Responses) -> bool:
+    """Whether no two rows answer alike, although among so many persons some surely would."""
+    layout, scores = responses.instrument.layout, responses.scores
+    count, answers = scores.n_persons, layout.item_sums(responses.counts)
+    chance = (layout.item_sums(responses.counts**2) + (count - answers) ** 2) / count**2
+    if np.log(count * (count - 1) / 2 + 1e-9) + np.log(chance).sum() < np.log(EXPECTED_TWINS):
+        return False
+    keys = np.zeros(count, np.uint64)
+    for first, (persons, own) in zip(layout.category_start, scores.columns()):
+        keys[persons] += _scramble(first + own)
+    return len(np.unique(keys)) == count

@@ -9,7 +9,7 @@ from rasch_cli.core.estimation.marginal.estimation import DEFAULTS, first_guess,
 from rasch_cli.core.estimation.marginal.posterior import Posterior, shared_posterior
 from rasch_cli.core.estimation.marginal.regression import regression_terms
 from rasch_cli.core.numerics.parallel import ordered_map
-from rasch_cli.errors import Notes, NotEstimable, listing
+from rasch_cli.errors import Cause, Notes, NotEstimable, listing
 from rasch_cli.model.arrays import Floats, Ints, spans
 from rasch_cli.model.population import Population
 from rasch_cli.model.responses import Responses
@@ -87,13 +87,14 @@ def given_population(responses: Responses, xi: Floats, population: Population) -
 
 def own_population(responses: Responses, xi: Floats, notes: Notes) -> PersonPosteriors:
     """Estimate the population of these persons, conditioned on their covariates."""
-    instrument, remedy = responses.instrument, "Pass --population with the fit's latent table."
+    instrument = responses.instrument
     most = [responses.counts[part.categories].sum() for part in instrument.parts]
     if responses.scores.n_persons < FEWEST_PERSONS or min(most) < FEWEST_PERSONS:
         few = [name for name, count in zip(instrument.dimensions, most) if count < FEWEST_PERSONS]
         raise NotEstimable(
             f"the population of {listing(few or instrument.dimensions)} cannot be estimated from "
-            f"under {FEWEST_PERSONS} persons. {remedy}"
+            f"under {FEWEST_PERSONS} persons.",
+            Cause.NO_POPULATION,
         )
     terms = regression_terms(responses)
     steps = [xi[part.steps] for part in instrument.parts]
@@ -101,7 +102,7 @@ def own_population(responses: Responses, xi: Floats, notes: Notes) -> PersonPost
     fixed = [Constraints(own, np.zeros((len(own), 0))) for own in steps]
     maximum = maximise(responses, terms, fixed, np.ones(len(steps), bool), guess, DEFAULTS, notes)
     if not maximum.summit.converged:
-        raise NotEstimable(f"the population of these persons did not converge. {remedy}")
+        raise NotEstimable("the population of these persons did not converge.", Cause.NO_POPULATION)
     likelihood, at = maximum.likelihood, maximum.parameters
     prior_mean = at.coefficients @ likelihood.terms.T
     return PersonPosteriors(likelihood.posterior, likelihood.kind, xi, prior_mean, at.covariance)

@@ -1,4 +1,13 @@
-"""Warm's weighted likelihood estimates of persons."""
+"""Warm's (1989) weighted likelihood estimates of persons.
+
+The estimate maximises L(θ) √I(θ), and so solves
+
+    raw score − E(θ) + J(θ) / 2 I(θ) = 0,
+
+where E, I and J sum the mean, variance and third central moment of the answered items' scores.
+Its error is 1 / √I. A grid finds the highest peak, and Newton's method finds the root on a
+Chebyshev interpolant around it, so that persons near one node share the items' curves.
+"""
 
 from dataclasses import dataclass
 
@@ -41,33 +50,33 @@ def _polynomial(coefficients: Floats, x: Floats) -> tuple[Floats, Floats]:
     return value, slope
 
 
-def _best_nodes(layout: Layout, xi: Floats, nodes: Floats, scores: Scores, raw: Ints) -> Ints:
+def _highest_nodes(layout: Layout, xi: Floats, nodes: Floats, scores: Scores, raw: Ints) -> Ints:
     """Where likelihood × √information is highest. It can have several peaks on a short scale."""
     prob, log_norm = curves(layout, xi, nodes)
     variance = score_moments(layout, prob)[1]
 
     def search(rows: slice) -> Ints:
         answered = scores.persons(rows).answered()
-        height = np.log(answered @ variance + 1e-300)
-        height *= 0.5
-        height -= answered @ log_norm
+        objective = np.log(answered @ variance + 1e-300)
+        objective *= 0.5
+        objective -= answered @ log_norm
         # The tilt settles a tie between mirror-image peaks the same way every time.
-        height += np.outer(raw[rows] - 1e-9, nodes)
-        return height.argmax(axis=1)
+        objective += np.outer(raw[rows] - 1e-9, nodes)
+        return objective.argmax(axis=1)
 
     blocks = spans(len(raw), max(256, SEARCH_CELLS // len(nodes)))
     return np.concatenate(list(ordered_map(search, blocks)))
 
 
 def _solve(layout: Layout, xi: Floats, scores: Scores, raw: Ints) -> tuple[Floats, Floats]:
-    """Roots of raw − E + I′/2I, and the information I there."""
+    """The estimating equation's roots, and the information there."""
     # An item's curves are analytic within about π/m of the real line.
     spacing, margin = min(0.3, 1.5 / layout.m.max()), np.log(2 * layout.n_items) + 2
     first, last = (xi.min() - margin) // spacing, (xi.max() + margin) // spacing
     nodes = spacing * np.arange(first, last + 2)
-    best = _best_nodes(layout, xi, nodes, scores, raw)
+    best = _highest_nodes(layout, xi, nodes, scores, raw)
     order = np.argsort(best.astype(np.min_scalar_type(len(nodes))), kind="stable")
-    excess, information = np.empty((2, len(_POINTS), len(raw)))
+    equation, information = np.empty((2, len(_POINTS), len(raw)))
     bounds = np.flatnonzero(np.diff(best[order], prepend=-1, append=len(nodes)))
     batch = max(1, SEARCH_CELLS // (layout.n_categories * len(_POINTS)))
     for start in range(0, len(bounds) - 1, batch):
@@ -78,10 +87,10 @@ def _solve(layout: Layout, xi: Floats, scores: Scores, raw: Ints) -> tuple[Float
         for table, a, b in zip(tables, ends, ends[1:]):
             answered = scores.persons(order[a:b]).answered()
             sums = table.reshape(-1, layout.n_items) @ answered.T
-            mean, variance, third = sums.reshape(3, len(_POINTS), -1)
+            mean, variance, warm_j = sums.reshape(3, len(_POINTS), -1)
             information[:, a:b] = variance
-            excess[:, a:b] = raw[order[a:b]] - mean + third / (2 * variance + 1e-300)
-    powers, x = _TO_POWERS @ excess, np.zeros(len(raw))
+            equation[:, a:b] = raw[order[a:b]] - mean + warm_j / (2 * variance + 1e-300)
+    powers, x = _TO_POWERS @ equation, np.zeros(len(raw))
     for _ in range(40):
         value, slope = _polynomial(powers, x)
         step = np.clip(value / np.maximum(-slope, 1e-12), -0.5, 0.5)
@@ -97,7 +106,7 @@ def _solve(layout: Layout, xi: Floats, scores: Scores, raw: Ints) -> tuple[Float
 def wle(layout: Layout, xi: Floats, scores: Scores) -> Measures:
     """Measure persons on one dimension, once for each distinct answered set and raw score."""
     raw = scores.raw()
-    examples, kind = distinct_persons(scores, [raw])
+    examples, pattern = distinct_persons(scores, [raw])
     distinct, own_raw = scores.persons(examples), raw[examples]
     items = distinct.sum_answered(np.ones(layout.n_items, np.int16))
     possible = distinct.sum_answered(layout.m.astype(np.int16))
@@ -105,7 +114,7 @@ def wle(layout: Layout, xi: Floats, scores: Scores) -> Measures:
     theta[items == 0] = information[items == 0] = np.nan
     extreme = ((own_raw == 0) | (own_raw == possible)) & (items > 0)
     se = 1 / np.sqrt(information)
-    return Measures(theta[kind], se[kind], raw, items[kind], extreme[kind])
+    return Measures(theta[pattern], se[pattern], raw, items[pattern], extreme[pattern])
 
 
 def wle_by_dimension(instrument: Instrument, xi: Floats, scores: Scores) -> list[Measures]:

@@ -1,17 +1,17 @@
 """Scale alignment for the multidimensional partial credit model (Feuerstahler and Wilson)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from rasch_cli.core.scaling.kendall import kendall, maximise
 from rasch_cli.core.thresholds import thurstone, thurstone_of
-from rasch_cli.errors import NotEstimable
+from rasch_cli.errors import Cause, InputError, NotEstimable, listing
 from rasch_cli.model.arrays import Floats
-from rasch_cli.model.calibration import Calibration
-from rasch_cli.model.instrument import key
+from rasch_cli.model.calibration import ESTIMATORS, Calibration
+from rasch_cli.model.instrument import Item, key
 
 # The paper's three methods, in the order that settles ties.
 PAPER_METHODS = ("lra", "dda-lambda", "dda-delta")
@@ -57,7 +57,7 @@ class Aligner:
         self.instrument = calibration.instrument
         self.reference = reference
         self.thresholds = thurstone_of(self.fitted)
-        self.skipped: dict[str, str] = {}
+        self.skipped: dict[str, NotEstimable] = {}
         self._found: dict[str, Constants] = {}
 
     def constants(self, method: str) -> Constants:
@@ -80,14 +80,15 @@ class Aligner:
             try:
                 found.append(self.constants(method))
             except NotEstimable as error:
-                self.skipped[method] = str(error)
+                self.skipped[method] = error
         return found
 
     def _best(self) -> Constants:
         candidates = self.available(PAPER_METHODS)
         if not candidates:
-            reasons = "; ".join(f"{method}: {why}" for method, why in self.skipped.items())
-            raise NotEstimable(f"no method is defined for these data ({reasons})")
+            reasons = "; ".join(f"{method}: {why.reason}" for method, why in self.skipped.items())
+            cause = next((why.cause for why in self.skipped.values() if why.cause), None)
+            raise NotEstimable(f"no method is defined for these data ({reasons})", cause)
         return max([*candidates, self.constants("none")], key=lambda c: round(c.kendall, 12))
 
     def _moved(self, r: Floats, s: Floats) -> Floats:
@@ -107,7 +108,7 @@ class Aligner:
     @property
     def _pooled(self) -> Floats:
         if not np.isfinite(self.fitted.xi_pooled).all():
-            raise NotEstimable("the table has no pooled fit (xi_pooled); --pooled supplies one")
+            raise NotEstimable("the table has no pooled fit (xi_pooled)", Cause.NO_POOLED_FIT)
         return self.fitted.xi_pooled
 
     @cached_property
@@ -139,7 +140,7 @@ class Aligner:
                 own = part.steps
                 curves.append(logistic_curve(self.thresholds[own], p[own], n[own]))
             except NotEstimable as error:
-                raise NotEstimable(f"in {part.name}, {error}") from None
+                raise NotEstimable(f"in {part.name}, {error.reason}") from None
         if self.reference is None:
             target = logistic_curve(self._pooled_thresholds, p, n)
         else:
@@ -185,3 +186,27 @@ def evaluate(calibration: Calibration) -> list[Evaluation]:
         Evaluation(name, len(p[own]), kendall(p[own], before[own]), kendall(p[own], after[own]))
         for name, own in scopes
     ]
+
+
+def _same_steps(item: Item, other: Item, by_codes: bool) -> bool:
+    matched = len(item.matching_steps(other)) + 1 if by_codes else len(item.codes)
+    return len(item.codes) == len(other.codes) == matched
+
+
+def with_pooled(calibration: Calibration, pooled: Calibration, name: str) -> Calibration:
+    """The calibration with the steps of `pooled`, the table called `name`, as its pooled fit."""
+    # An imported table's dimensions may be only its codebook's labels; a fit's are not.
+    if len(pooled.metrics) > 1 and pooled.method.estimator in ESTIMATORS:
+        raise InputError(f"the pooled fit {name} must hold all items as one dimension.")
+    steps, lacking, by_codes = [], [], calibration.has_codes and pooled.has_codes
+    for item in calibration.instrument.items:
+        i = pooled.instrument.index.get(key(item.name))
+        if i is None or not _same_steps(item, pooled.instrument.items[i], by_codes):
+            lacking.append(item.name)
+        else:
+            steps.append(pooled.instrument.layout.steps(i))
+    if lacking:
+        raise InputError(
+            f"the pooled fit {name} lacks, or has other steps for, {listing(lacking)}."
+        )
+    return replace(calibration, xi_pooled=pooled.logits[np.r_[tuple(steps)]])

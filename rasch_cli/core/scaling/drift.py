@@ -1,10 +1,10 @@
 """Find the items whose location has changed against the others of their set."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from rasch_cli.core.survey.inference import holm, two_sided_p
 from rasch_cli.model.arrays import Bools, Floats, Ints
 
 ALPHA = 0.05
@@ -20,14 +20,6 @@ class Drift:
     anchor: Bools
 
 
-def holm(p: Floats) -> Floats:
-    """Holm's adjustment over the p-values that are not NaN."""
-    order = np.argsort(p)[: np.isfinite(p).sum()]
-    adjusted = np.full(len(p), np.nan)
-    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1))
-    return np.minimum(adjusted, 1)
-
-
 def own_variances(centred: Floats) -> Floats:
     """Variances of independent locations, from their variances about their own mean."""
     count = len(centred)
@@ -37,7 +29,9 @@ def own_variances(centred: Floats) -> Floats:
     return np.maximum(own, centred / 2)
 
 
-def find_drift(shift: Floats, variance: Floats, sets: Ints, anchor: Bools, least: float) -> Drift:
+def find_drift(
+    shift: Floats, variance: Floats, sets: Ints, anchor: Bools, least: float, df: Floats | float
+) -> Drift:
     """Drop each set's most changed anchor while any change is significant and at least `least`."""
     anchor = anchor.copy()
     while True:
@@ -47,7 +41,7 @@ def find_drift(shift: Floats, variance: Floats, sets: Ints, anchor: Bools, least
         of_others = np.bincount(sets, variance * anchor)[sets] - variance * anchor
         se = np.sqrt(variance + np.maximum(of_others, 0) / others**2)
         z = np.abs(change) / np.maximum(se, 1e-12)
-        p_holm = holm(np.array([math.erfc(value / math.sqrt(2)) for value in z.tolist()]))
+        p_holm = holm(two_sided_p(z, df))
         failing = np.flatnonzero(anchor & (np.abs(change) >= least) & (p_holm < ALPHA))
         if not len(failing):
             return Drift(change, se, p_holm, anchor)

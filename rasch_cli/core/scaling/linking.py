@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rasch_cli.core.scaling.drift import find_drift, holm, own_variances
-from rasch_cli.errors import InputError, Notes, NotEstimable, listing, refuse
+from rasch_cli.core.scaling.drift import find_drift, own_variances
+from rasch_cli.core.survey.inference import holm, wald_p
+from rasch_cli.errors import Cause, InputError, Notes, NotEstimable, listing, refuse
 from rasch_cli.model.arrays import Floats, Ints
 from rasch_cli.model.calibration import NAN, Calibration, Metric
 from rasch_cli.model.instrument import key
@@ -26,6 +27,7 @@ class ItemDrift:
     shape_p: float = NAN
     status: str = "new"
     shape_change: float = NAN
+    df: float = NAN
 
 
 class _Side:
@@ -68,17 +70,15 @@ def _common_steps(new: _Side, old: _Side) -> dict[int, tuple[int, Ints, Ints]]:
     return common
 
 
-def _shape_test(change: Floats, cov: Floats) -> tuple[float, float]:
+def _shape_test(change: Floats, cov: Floats, df: float) -> tuple[float, float]:
     """The largest change of a centred step, and the p-value of Wald's test that all are 0."""
-    from scipy.special import chdtrc
-
     centring = np.eye(len(change)) - 1 / len(change)
     values, vectors = np.linalg.eigh(centring @ cov @ centring)
     kept = values > 1e-8 * max(values[-1], 1e-12)
     if not kept.any():
         return NAN, NAN
     wald = ((vectors[:, kept].T @ change) ** 2 / values[kept]).sum()
-    return float(np.abs(centring @ change).max()), float(chdtrc(kept.sum(), wald))
+    return float(np.abs(centring @ change).max()), float(wald_p(wald, int(kept.sum()), df))
 
 
 def _earlier_metrics(new: Calibration, old: Calibration) -> list[Metric]:
@@ -104,7 +104,7 @@ def _earlier_metrics(new: Calibration, old: Calibration) -> list[Metric]:
             for part, own, target in zip(new.instrument.parts, new.metrics, targets)
             if own.base == target.base and any("anchored" in s for s in new.status[part.steps])
         ],
-        "Use the table as it is, or fit the wave without --anchors and link that.",
+        Cause.ALREADY_ANCHORED,
     )
     return targets
 
@@ -115,28 +115,29 @@ def link(
     targets = _earlier_metrics(later, earlier)
     if np.isnan(later.xi_se).any():
         raise InputError(
-            "the later table has blank errors (xi_se), so drift cannot be tested. Fit it to more "
-            "persons, or hold the earlier steps fixed with --anchors in the fit."
+            "the later table has blank errors (xi_se), so drift cannot be tested.",
+            Cause.BLANK_ERRORS,
         )
     if np.isnan(earlier.xi_se).any():
         notes.warn("the earlier table has blank errors; those steps are taken as known exactly")
     new, old = _Side(later), _Side(earlier)
     instrument, common = new.instrument, _common_steps(new, old)
+    df = float(np.fmin(np.fmin(later.method.df, earlier.method.df), np.inf))
     compared = np.empty((4, len(common)))
     for k, (i, (j, now, then)) in enumerate(common.items()):
         after, before = new.steps(i, now), old.steps(j, then)
         change, cov, variance = after[0] - before[0], after[1] + before[1], after[2] + before[2]
-        compared[:, k] = change.mean(), variance, *_shape_test(change, cov)
+        compared[:, k] = change.mean(), variance, *_shape_test(change, cov, df)
     shift, variance, shape_change, shape_p = *compared[:3], holm(compared[3])
     sets = instrument.dimension_of_item[list(common)]
     reshaped = (shape_change >= LEAST_SHAPE_CHANGE) & (shape_p < SHAPE_ALPHA)
-    drift = find_drift(shift, variance, sets, ~reshaped, LEAST_CHANGE)
+    drift = find_drift(shift, variance, sets, ~reshaped, LEAST_CHANGE, df)
 
     rows = [ItemDrift(item.dimension, item.name) for item in instrument.items]
     for k, i in enumerate(common):
         status = "anchor" if drift.anchor[k] else "drifted"
         tests = drift.change[k], drift.se[k], drift.p_holm[k], shape_p[k]
-        rows[i] = ItemDrift(rows[i].dimension, rows[i].item, *tests, status, shape_change[k])
+        rows[i] = ItemDrift(rows[i].dimension, rows[i].item, *tests, status, shape_change[k], df)
     if recoded := [
         r.item for r in rows if r.status == "new" and key(r.item) in old.instrument.index
     ]:
@@ -167,7 +168,7 @@ def _check_anchors(rows: list[ItemDrift], dimensions: list[str], least: int) -> 
     refuse(
         f"too few anchors remain, where each dimension needs {least}",
         problems,
-        "Check that both waves use the same item names and codes, or lower --min-anchors.",
+        Cause.FEW_ANCHORS,
         NotEstimable,
     )
 

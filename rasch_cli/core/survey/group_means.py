@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rasch_cli.core.survey.variance import FEWEST_UNITS
+from rasch_cli.core.survey.variance import FEWEST_UNITS, covariance, design_size, lack_of_support
 from rasch_cli.model.arrays import Floats, Ints
+from rasch_cli.model.design import SamplingDesign
 
 
 @dataclass(frozen=True)
@@ -15,32 +16,34 @@ class GroupMeans:
     n: Ints
     mean: Floats
     se: Floats
+    df: Floats
 
 
 class Sample:
-    """Persons' groups (−1 for none), weights and clusters."""
+    """Each row's group (−1 for none), the row of each person, and the persons' design."""
 
-    def __init__(self, groups: Ints, count: int, weights: Floats, clusters: Ints | None) -> None:
-        self._groups, self._count = np.maximum(groups, 0), count
-        self._weights = weights / weights.max() * (groups >= 0)
-        # A unit is a cluster's persons within one group, or a single person.
-        self._units, self._group_of_unit = np.arange(len(groups)), self._groups
-        if clusters is not None:
-            keys, self._units = np.unique(clusters * count + self._groups, return_inverse=True)
-            self._group_of_unit = keys % count
+    def __init__(self, groups: Ints, count: int, rows: Ints, design: SamplingDesign) -> None:
+        self._rows, self._design = rows, design
+        counted = True if design.weights is None else design.weights > 0
+        self._members = [np.flatnonzero((groups[rows] == g) & counted) for g in range(count)]
+
+    def _mean(self, members: Ints, values: Floats) -> tuple[int, float, float, float]:
+        members = members[np.isfinite(values[members])]
+        if not len(members):
+            return 0, np.nan, np.nan, np.nan
+        design, own = self._design.persons(members), values[members]
+        weights = np.ones(len(own)) if design.weights is None else design.weights
+        mean = weights @ own / weights.sum()
+        if lack_of_support(design, np.ones(len(own)), FEWEST_UNITS // 2):
+            return len(own), mean, np.nan, np.nan
+        influence = (own - mean)[:, None] / weights.sum()
+        variance = covariance(design, lambda rows: influence[rows], len(own), 100_000)[0, 0]
+        size = design_size(design, len(own))
+        if not (size.clusters or size.strata or size.replicates):
+            variance *= len(own) / (len(own) - 1)
+        return len(own), mean, np.sqrt(variance), size.df
 
     def means(self, values: Floats) -> GroupMeans:
         """Of the values that are not NaN, with the linearised error of a ratio."""
-        groups, count = self._groups, self._count
-        weights, values = self._weights * np.isfinite(values), np.nan_to_num(values)
-        total = np.bincount(groups, weights, count)
-        total[total == 0] = np.nan
-        mean = np.bincount(groups, weights * values, count) / total
-        deviations = np.bincount(self._units, weights * (values - np.nan_to_num(mean)[groups]))
-        sizes = np.bincount(self._units, weights)
-        units = np.bincount(self._group_of_unit, sizes > 0, count)
-        effective = total**2 / np.maximum(np.bincount(self._group_of_unit, sizes**2, count), 1e-300)
-        units[(units < FEWEST_UNITS) | (effective < FEWEST_UNITS / 2)] = np.nan
-        squares = np.bincount(self._group_of_unit, deviations**2, count)
-        n = np.bincount(groups[weights > 0], minlength=count)
-        return GroupMeans(n, mean, np.sqrt(squares * units / (units - 1)) / total)
+        found = [self._mean(members, values[self._rows]) for members in self._members]
+        return GroupMeans(*map(np.array, zip(*found)))

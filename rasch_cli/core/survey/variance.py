@@ -1,67 +1,173 @@
-"""The middle of the sandwich: the sampling covariance of summed person scores."""
+"""The sampling variance of a weighted total under the design.
 
-from collections.abc import Callable
+Every estimate here is, to first order, a total Σ w_i u_i of persons' contributions that is 0 at
+the estimate. `deviations` turns the contributions into rows D whose Gram matrix DᵀD is the
+total's covariance:
+
+    primary units   √(n_h / (n_h − 1)) × (the unit's total − the mean total in its stratum h)
+    replicates      √multiplier × (the replicate's total − the full sample's)
+
+Fits, DIF and group statistics use those rows. The bootstrap uses the same map backwards, from
+random numbers on the rows to a change in each person's weight.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from rasch_cli.core.numerics.matrices import dense, gram, scale_rows, sum_runs
-from rasch_cli.core.numerics.parallel import ordered_map, total
-from rasch_cli.model.arrays import Floats, Ints, Matrix, Rows
-from rasch_cli.model.responses import Responses
+from rasch_cli.core.numerics.matrices import dense, gram, scale_rows, sum_by, sum_runs
+from rasch_cli.core.numerics.parallel import ordered_map, summed, total
+from rasch_cli.model.arrays import Floats, Ints, Matrix, Rows, spans
+from rasch_cli.model.design import SamplingDesign
 
 FEWEST_UNITS = 10
 
 
-def count_distinct(labels: Ints) -> int:
-    return int(np.count_nonzero(np.bincount(labels)))
+@dataclass(frozen=True)
+class DesignSize:
+    """What a design holds, with 0 for what it lacks, and its degrees of freedom."""
+
+    clusters: int
+    strata: int
+    replicates: int
+    df: int
 
 
-def lack_of_support(responses: Responses, load: Floats, parameters: int) -> str:
+def count_distinct(labels: Ints | None) -> int:
+    return 0 if labels is None else int(np.count_nonzero(np.bincount(labels)))
+
+
+def design_size(design: SamplingDesign, persons: int) -> DesignSize:
+    """Degrees of freedom are the units less the strata, or the replicates that move a weight."""
+    clusters, strata = count_distinct(design.clusters), count_distinct(design.strata)
+    df, replicates = (clusters or persons) - (strata or 1), design.replicates
+    if replicates is not None:
+        sample = replicates.rows[:: -(-persons // 20_000)]
+        moving = np.count_nonzero((np.abs(replicates.factors[sample] - 1) > 1e-3).any(axis=0))
+        df = min(df, int(moving) // replicates.per_df)
+    return DesignSize(clusters, strata, replicates.size if replicates else 0, max(df, 1))
+
+
+def lack_of_support(design: SamplingDesign, load: Floats, parameters: int) -> str:
     """Why sandwich errors cannot be trusted, or nothing. `load` is how much each person informs."""
     informative = load > 0
-    if informative.sum() < FEWEST_UNITS:
-        return f"only {informative.sum()} persons are informative, and {FEWEST_UNITS} are needed"
-    if responses.clusters is not None:
-        clusters = count_distinct(responses.clusters[informative])
-        if clusters < FEWEST_UNITS:
-            return f"only {clusters} clusters are informative, and {FEWEST_UNITS} are needed"
-    load = load if responses.weights is None else load * responses.weights
+    counts = {"persons": int(informative.sum())}
+    if design.replicates is not None:
+        counts["replicates"] = design.replicates.size
+    elif design.clusters is not None:
+        counts["clusters"] = count_distinct(design.clusters[informative])
+    for units, count in counts.items():
+        if count < FEWEST_UNITS:
+            return f"only {count} {units} are informative, and {FEWEST_UNITS} are needed"
+    load = load if design.weights is None else load * design.weights
     effective = load.sum() ** 2 / (load @ load)
     if effective <= parameters:
         return f"{effective:.0f} effective persons are too few for {parameters} parameters"
     return ""
 
 
-def score_covariance(
-    person_scores: Callable[[Rows], Matrix],
-    blocks: list[slice],
-    weights: Floats | None,
-    clusters: Ints | None,
-) -> Floats:
-    """Sum the outer products of weighted scores, after summing within any clusters."""
+def _stratum_scales(sizes: Ints) -> tuple[Floats, Floats]:
+    """√(n_h / (n_h − 1)), and the 1 / n_h that makes a stratum's total its mean.
+
+    A unit alone in its stratum is measured from the overall mean, which is 0.
+    """
+    several = sizes > 1
+    return np.sqrt(np.where(several, sizes / np.maximum(sizes - 1, 1), 1)), several / np.maximum(
+        sizes, 1
+    )
+
+
+def _cluster_jobs(clusters: Ints, block: int) -> list[Ints]:
+    """The persons in order of cluster, cut into runs of whole clusters of about `block` persons."""
+    order = np.argsort(clusters, kind="stable")
+    starts = np.flatnonzero(np.diff(clusters[order], prepend=-1))
+    return np.split(order, starts[np.flatnonzero(np.diff(starts // block)) + 1])
+
+
+def deviations(
+    design: SamplingDesign,
+    contributions: Callable[[Rows], Matrix],
+    persons: int,
+    block: int,
+    then: Callable[[Matrix], Any] = dense,
+) -> Iterator[Any]:
+    """The rows D, a block at a time, each passed through `then`.
+
+    Rows are the replicates, the clusters that are present or the persons, in rising order. With
+    strata, a last block stands for the units that a subgroup has no member in.
+    """
+    clusters, strata, replicates = design.clusters, design.strata, design.replicates
 
     def weighted(rows: Rows) -> Matrix:
-        scores = person_scores(rows)
-        return scores if weights is None else scale_rows(scores, weights[rows])
+        values = contributions(rows)
+        return values if design.weights is None else scale_rows(values, design.weights[rows])
 
-    if clusters is None:
-        return total(lambda rows: gram(weighted(rows)), blocks)
+    if replicates is not None:
 
-    order = np.argsort(clusters, kind="stable")
+        def moved(rows: slice) -> Floats:
+            return gram(replicates.factors[replicates.rows[rows]] - 1, weighted(rows))
 
-    def block_sums(block: slice) -> tuple[Floats, dict[int, Floats]]:
-        # A block's first and last clusters may go on in its neighbours, so they are set aside.
-        labels = clusters[order[block]]
-        starts = np.flatnonzero(np.diff(labels, prepend=-1))
-        sums = sum_runs(weighted(order[block]), starts)
-        ends = dense(sums[[0, len(starts) - 1]])
-        return gram(sums[1 : max(len(starts) - 1, 1)]), {labels[0]: ends[0], labels[-1]: ends[1]}
+        yield then(np.sqrt(replicates.multiplier) * total(moved, spans(persons, block)))
+        return
 
-    whole: Floats | float = 0.0
-    shared: dict[int, Floats] = {}
-    for inner, ends in ordered_map(block_sums, blocks):
-        whole = whole + inner
-        for label, part in ends.items():
-            shared[label] = shared.get(label, 0.0) + part
-    count = count_distinct(clusters)
-    return (whole + gram(np.array(list(shared.values())))) * count / (count - 1)
+    def unit_totals(rows: Any) -> tuple[Matrix, Rows]:
+        """The totals, and one person of each unit."""
+        if clusters is None:
+            return weighted(rows), rows
+        starts = np.flatnonzero(np.diff(clusters[rows], prepend=-1))
+        if len(rows) <= 2 * block:
+            return sum_runs(weighted(rows), starts), rows[starts]
+        unit = np.searchsorted(starts, np.arange(len(rows)), "right") - 1
+        pieces = (sum_by(weighted(rows[s]), unit[s], len(starts)) for s in spans(len(rows), block))
+        return summed(pieces), rows[starts]
+
+    jobs: list[Any] = spans(persons, block) if clusters is None else _cluster_jobs(clusters, block)
+    if strata is None:
+        count = count_distinct(clusters)
+        factor = np.sqrt(count / (count - 1)) if count > 1 else None
+
+        def plain(rows: Rows) -> Any:
+            totals = unit_totals(rows)[0]
+            return then(totals if factor is None else totals * factor)
+
+        yield from ordered_map(plain, jobs)
+        return
+
+    assert design.stratum_sizes is not None
+    sizes = design.stratum_sizes
+    scale, share = _stratum_scales(sizes)
+    sums = total(
+        lambda rows: sum_by(weighted(rows), strata[rows], len(sizes)), spans(persons, block)
+    )
+    means = sums * share[:, None]
+
+    def centred(rows: Rows) -> Any:
+        totals, members = unit_totals(rows)
+        return then((dense(totals) - means[strata[members]]) * scale[strata[members], None])
+
+    yield from ordered_map(centred, jobs)
+    of_unit = strata if clusters is None else strata[np.unique(clusters, return_index=True)[1]]
+    absent = np.maximum(sizes - np.bincount(of_unit, minlength=len(sizes)), 0)
+    yield then(means * (scale * np.sqrt(absent))[:, None])
+
+
+def covariance(
+    design: SamplingDesign, contributions: Callable[[Rows], Matrix], persons: int, block: int
+) -> Floats:
+    """DᵀD: for persons' scores, the middle of the sandwich."""
+    return summed(deviations(design, contributions, persons, block, gram))
+
+
+def weight_noise(design: SamplingDesign, persons: int, rng: np.random.Generator) -> Floats:
+    """Random g, per person, such that Σ w g u has the covariance that `deviations` gives Σ w u."""
+    if replicates := design.replicates:
+        noise = rng.standard_normal(replicates.size) * np.sqrt(replicates.multiplier)
+        return ((replicates.factors - 1) @ noise.astype(np.float32))[replicates.rows].astype(float)
+    units = np.arange(persons) if design.clusters is None else design.clusters
+    _, members, unit = np.unique(units, return_index=True, return_inverse=True)
+    stratum = np.zeros(len(members), int) if design.strata is None else design.strata[members]
+    scale, share = _stratum_scales(np.bincount(stratum))
+    noise = rng.standard_normal(len(members))
+    return (scale[stratum] * (noise - (np.bincount(stratum, noise) * share)[stratum]))[unit]

@@ -1,6 +1,6 @@
 """Collect a file's columns, block by block, in the least memory that each allows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,7 @@ from rasch_cli.formats.io import arrow
 from rasch_cli.formats.io.cells import is_blank, numbers
 from rasch_cli.formats.io.sources import Source
 from rasch_cli.model.arrays import Bools, Floats, Ints
-from rasch_cli.model.instrument import key
+from rasch_cli.model.instrument import key, matching
 
 
 @dataclass
@@ -137,11 +137,10 @@ class PersonColumn:
             raise InputError(f"{self.source.file.name}: every weight in {self.name} is 0.")
         return weights
 
-    def clusters(self) -> Ints:
-        clusters = self.groups()[1]
-        remedy = "Name each person's cluster; a person sampled alone is a cluster of one."
-        self.refuse(clusters < 0, "clusters are blank", remedy)
-        return clusters
+
+def matching_columns(columns: Mapping[str, PersonColumn], pattern: str) -> list[PersonColumn]:
+    """Of `columns`, by `key`, the one with this name or else those that match it as a pattern."""
+    return [columns[name] for name in matching(pattern, columns)]
 
 
 def read_columns(

@@ -8,6 +8,7 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 
 from rasch_cli.core.numerics.parallel import ordered_map
+from rasch_cli.errors import UsageError
 from rasch_cli.formats.io.cells import guard, text_of
 from rasch_cli.model.arrays import Bools, Floats, Ints
 
@@ -16,6 +17,7 @@ Table: TypeAlias = dict[str, Any]
 # From this many cells, Arrow's formatting repays importing it.
 ARROW_FROM_CELLS = 30_000
 ROWS_PER_JOB = 16_384
+_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".sav", ".dta", ".tsv", ".json", ".feather", ".zip")
 _NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 
 
@@ -34,16 +36,7 @@ class Nullable:
 
 
 def whole(values: Floats) -> Nullable:
-    return Nullable(np.nan_to_num(values).round().astype(np.int64), np.isfinite(values))
-
-
-def from_rows(rows: list[dict[str, Any]], columns: Iterable[str] | None = None) -> Table:
-    """A table from one dict per row, each column all text or all numbers."""
-    lists = {name: [row[name] for row in rows] for name in columns or rows[0]}
-    return {
-        name: values if not values or isinstance(values[0], str) else np.array(values)
-        for name, values in lists.items()
-    }
+    return Nullable(np.nan_to_num(values, posinf=0).round().astype(np.int64), np.isfinite(values))
 
 
 def length(table: Table) -> int:
@@ -58,7 +51,7 @@ def python_values(column: Any) -> list[Any]:
     return column if isinstance(column, list) else column.to_pylist()
 
 
-def _arrow_table(table: Table) -> Any:
+def arrow_table(table: Table) -> Any:
     import pyarrow as pa
 
     from rasch_cli.formats.io import arrow
@@ -107,7 +100,7 @@ def _csv_rows(table: Table) -> bytes:
         import pyarrow as pa
         from pyarrow import csv as arrow_csv
 
-        converted = _arrow_table(table)
+        converted = arrow_table(table)
         if all(_is_plain(column.chunk(0)) for column in converted.columns):
             sink = pa.BufferOutputStream()
             options = arrow_csv.WriteOptions(include_header=False, quoting_style="none")
@@ -131,7 +124,7 @@ def write_parquet(blocks: Iterable[Table], stream: IO[bytes]) -> None:
     from pyarrow import parquet
 
     writer = None
-    for table in map(_arrow_table, blocks):
+    for table in map(arrow_table, blocks):
         if writer is None:
             repeating = [f.name for f in table.schema if not pa.types.is_floating(f.type)]
             writer = parquet.ParquetWriter(
@@ -140,3 +133,21 @@ def write_parquet(blocks: Iterable[Table], stream: IO[bytes]) -> None:
         writer.write_table(table)
     if writer is not None:
         writer.close()
+
+
+def write_table(blocks: Iterable[Table], path: str, stream: IO[bytes]) -> None:
+    """In the format that the ending of `path` names."""
+    if path.lower().endswith((".parquet", ".pq")):
+        write_parquet(blocks, stream)
+    elif path.lower().endswith(".gz"):
+        import gzip
+
+        with gzip.GzipFile("", "wb", 1, stream, mtime=0) as packed:
+            write_csv(blocks, packed)  # type: ignore[arg-type]
+    else:
+        write_csv(blocks, stream)
+
+
+def check_ending(path: str) -> None:
+    if path.lower().endswith(_OTHER_FORMATS):
+        raise UsageError(f"{path}: tables are written as .csv, .csv.gz or .parquet.")

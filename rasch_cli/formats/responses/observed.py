@@ -12,7 +12,7 @@ from rasch_cli.formats.codebook.entries import Entry
 from rasch_cli.formats.io.cells import code_key, is_blank, number
 from rasch_cli.formats.io.sources import Source
 from rasch_cli.formats.responses.raw import RawItem
-from rasch_cli.model.arrays import Bools, Ints
+from rasch_cli.model.arrays import Ints
 from rasch_cli.model.instrument import Codes
 from rasch_cli.model.scores import MISSING
 
@@ -20,7 +20,7 @@ from rasch_cli.model.scores import MISSING
 class Observed:
     """One item's entry and cells. `seen` counts its non-missing values by `code_key`."""
 
-    def __init__(self, entry: Entry, raw: RawItem, counted: Bools | None = None) -> None:
+    def __init__(self, entry: Entry, raw: RawItem, times: Ints | None = None) -> None:
         self.entry, self.raw = entry, raw
         declared = {code_key(code) for group in entry.codes or () for code in group}
         missing = set(map(code_key, entry.missing))
@@ -29,7 +29,7 @@ class Observed:
             for text, value in zip(raw.levels, map(code_key, raw.levels))
         ]
         self.seen: Counter[str] = Counter()
-        for value, count in zip(self.keys, raw.counts(counted).tolist()):
+        for value, count in zip(self.keys, raw.counts(times).tolist()):
             if value is not None and count:
                 self.seen[value] += count
 

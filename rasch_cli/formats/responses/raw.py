@@ -36,12 +36,11 @@ class RawItem:
     persons: Ints | None = None
     rows: Ints | None = None
 
-    def counts(self, counted: Bools | None = None) -> Ints:
-        """Cells at each level, over all persons or those marked."""
-        which = self.which
-        if counted is not None:
-            which = which[counted if self.persons is None else counted[self.persons]]
-        return np.bincount(which, minlength=len(self.levels))
+    def counts(self, times: Ints | None = None) -> Ints:
+        """Cells at each level, with each row counted once or this many times."""
+        if times is not None and self.persons is not None:
+            times = times[self.persons]
+        return np.bincount(self.which, times, len(self.levels)).astype(np.int64)
 
     def first_row(self, level: int) -> int:
         cell = int(np.argmax(self.which == level))
@@ -61,12 +60,16 @@ class RawFile:
 
 @dataclass(frozen=True)
 class Request:
-    """What to read: these `items`, or all for None, if `selected`; and these other columns."""
+    """What to read: these `items`, or all for None, if `selected`; and other columns.
+
+    Those are named or matched by `columns`, which must be present, and `optional`.
+    """
 
     items: Sequence[str] | None = None
     id: str | None = None
     columns: Sequence[str] = ()
     selected: Callable[[str], bool] = lambda name: True
+    optional: Sequence[str] = ()
     # Drafting a codebook passes over columns that cannot be items, where a fit refuses them.
     lenient: bool = False
     # Without ids, a person is known by row number, so an empty row keeps its place if this is set.
@@ -74,13 +77,13 @@ class Request:
 
 
 def read_raw(file: InputFile, request: Request, notes: Notes) -> RawFile:
-    expected = {*map(key, request.items or ()), *map(key, request.columns)}
+    expected = {*map(key, request.items or ()), *map(key, [*request.columns, *request.optional])}
     if request.id not in (None, NO_ID):
         expected.add(key(request.id))
     source = open_source(file, expected | {"id", "item", *RESPONSE_NAMES})
     item, response = _long_columns(source, request)
     id_column = _id_column(source, request)
-    others = {key(name): source.require(name) for name in request.columns}
+    others = source.gather(request.columns, request.optional)
     if item is None or response is None:
         return _read_wide(source, request, id_column, others, notes)
     if id_column is None or not source.header[id_column]:
@@ -90,7 +93,7 @@ def read_raw(file: InputFile, request: Request, notes: Notes) -> RawFile:
 
 def _long_columns(source: Source, request: Request) -> tuple[int | None, int | None]:
     """The columns of items and of responses, if the data are long."""
-    taken = set(map(key, [*(request.items or ()), *request.columns]))
+    taken = set(map(key, [*(request.items or ()), *request.columns, *request.optional]))
     item = source.find(*(name for name in ITEM_NAMES if name not in taken))
     if item is None:
         return None, None

@@ -1,4 +1,4 @@
-"""The table of alignment constants, in and out."""
+"""The tables of alignment: its constants, and its evaluation."""
 
 from collections.abc import Sequence
 
@@ -10,22 +10,52 @@ from rasch_cli.formats.io.small_table import SmallTable, repeats
 from rasch_cli.formats.io.sources import InputFile
 from rasch_cli.formats.io.writers import Table
 from rasch_cli.formats.tables.parameters import LARGEST
+from rasch_cli.formats.tables.schema import COUNT, FLAG, NUMBER, TEXT, WORD, Schema
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.instrument import key
 
+CONSTANTS = Schema(
+    "constants",
+    "method dimension r s",
+    {
+        "method": WORD,
+        "dimension": TEXT,
+        **dict.fromkeys(["r", "s", "kendall"], NUMBER),
+        "chosen": FLAG,
+        "calibration": TEXT,
+        **dict.fromkeys(["r_se", "s_se", "wins"], NUMBER),
+    },
+)
+EVALUATION = Schema(
+    "evaluation",
+    "scope kendall_before kendall",
+    {
+        **dict.fromkeys(["source", "scope", "dimension"], TEXT),
+        "thresholds": COUNT,
+        "kendall_before": NUMBER,
+        "kendall": NUMBER,
+    },
+)
 
-def constants_table(calibration: Calibration, tried: Sequence[Constants], chosen: str) -> Table:
+
+def constants_table(
+    calibration: Calibration, tried: Sequence[Constants], chosen: str, errors: Table
+) -> Table:
+    """`errors` are the bootstrap's columns, if there was one."""
     dimensions = calibration.instrument.dimensions
     methods = [constants.method for constants in tried for _ in dimensions]
-    return {
-        "method": methods,
-        "dimension": dimensions * len(tried),
-        "r": np.concatenate([constants.r for constants in tried]),
-        "s": np.concatenate([constants.s for constants in tried]),
-        "kendall": np.repeat([constants.kendall for constants in tried], len(dimensions)),
-        "chosen": np.array([method == chosen for method in methods]),
-        "calibration": [metric.base for metric in calibration.metrics] * len(tried),
-    }
+    return CONSTANTS.table(
+        {
+            "method": methods,
+            "dimension": dimensions * len(tried),
+            "r": np.concatenate([constants.r for constants in tried]),
+            "s": np.concatenate([constants.s for constants in tried]),
+            "kendall": np.repeat([constants.kendall for constants in tried], len(dimensions)),
+            "chosen": [method == chosen for method in methods],
+            "calibration": [metric.base for metric in calibration.metrics] * len(tried),
+            **errors,
+        }
+    )
 
 
 def read_constants(file: InputFile, calibration: Calibration, method: str | None) -> Constants:

@@ -1,15 +1,47 @@
-"""Read a latent table as the population for a parameter table."""
+"""The latent table: a fit's population, written out and read back."""
 
 import re
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rasch_cli.errors import InputError, listing
 from rasch_cli.formats.io.small_table import SmallTable, column_key, repeats
 from rasch_cli.formats.io.sources import InputFile
+from rasch_cli.formats.io.writers import Table
+from rasch_cli.formats.tables.schema import TEXT, Schema, with_errors
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.instrument import key
 from rasch_cli.model.population import Population
+
+if TYPE_CHECKING:
+    from rasch_cli.core.estimation.marginal.latent import Latent
+
+
+LATENT = Schema(
+    "latent",
+    "dimension mean variance",
+    {
+        "dimension": TEXT,
+        **with_errors("mean", "variance", "residual_variance"),
+        "calibration": TEXT,
+    },
+    own_after="variance_se",
+)
+
+
+def latent_table(latent: "Latent", calibration: Calibration) -> Table:
+    names = calibration.instrument.dimensions
+    estimates = {"mean": latent.mean, "variance": latent.variance}
+    if len(latent.terms) > 1:
+        estimates["residual_variance"] = latent.residual
+    table: Table = {"dimension": names, "calibration": [m.calibration for m in calibration.metrics]}
+    for name, estimate in estimates.items():
+        table |= {name: estimate.value, f"{name}_se": estimate.se}
+    correlations: Table = {}
+    for name, values, errors in zip(names, latent.correlation.value, latent.correlation.se):
+        correlations |= {f"cor_{name}": values, f"cor_{name}_se": errors}
+    return LATENT.table(table, correlations)
 
 
 def read_population(file: InputFile, calibration: Calibration) -> Population:

@@ -8,7 +8,7 @@ from rasch_cli.errors import InputError
 from rasch_cli.formats.io import arrow
 from rasch_cli.formats.io.columns import CodedColumn, read_columns
 from rasch_cli.formats.io.sources import InputFile, Source, open_source
-from rasch_cli.formats.tables.results import scored_dimensions
+from rasch_cli.formats.tables.score_table import scored_dimensions
 from rasch_cli.model.arrays import Floats
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.instrument import key

@@ -8,20 +8,46 @@ import numpy as np
 from rasch_cli.core.thresholds import thresholds
 from rasch_cli.formats import limits
 from rasch_cli.formats.codebook.codes import format_codes, format_missing
-from rasch_cli.formats.io.writers import Table, whole
+from rasch_cli.formats.io.writers import Table
+from rasch_cli.formats.tables.design_record import IN_PARAMETERS, record_cells
+from rasch_cli.formats.tables.schema import COUNT, NUMBER, TEXT, WORD, Schema, with_errors
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.instrument import Instrument
 
 FORMAT = 1
-THRESHOLD_COLUMNS = ("delta", "delta_se", "tau", "thurstone", "thurstone_se")
-KNOWN_COLUMNS = frozenset(
-    [
-        *("dimension", "item", "step", "xi", "xi_se", "xi_pooled", "alpha", "r", "s", "n", "p"),
-        *("location_se", "latent_sd", "status", "scale", "link_se", "link_shift", "calibration"),
-        *("dimension_order", "estimator", "model", "fit_weight", "fit_cluster", "fit_regress"),
-        *("fit_origin", "format", "codes", "missing", "provenance", *THRESHOLD_COLUMNS),
-        *(f"cov_{k}" for k in range(1, limits.CODES_PER_ITEM)),
-    ]
+METRIC_NUMBERS = ("alpha", "r", "s", "latent_sd", "link_se", "link_shift")
+PARAMETERS = Schema(
+    "parameters",
+    "item step xi",
+    {
+        "dimension": TEXT,
+        "item": TEXT,
+        "step": COUNT,
+        **with_errors("xi", "delta"),
+        "tau": NUMBER,
+        **with_errors("thurstone"),
+        **dict.fromkeys(["xi_pooled", "alpha", "r", "s"], NUMBER),
+        "n": COUNT,
+        **dict.fromkeys(["p", "location_se", "latent_sd"], NUMBER),
+        "status": WORD,
+        "scale": TEXT,
+        "link_se": NUMBER,
+        "link_shift": NUMBER,
+        "calibration": TEXT,
+        "dimension_order": COUNT,
+        **dict.fromkeys(["estimator", "model", "fit_weight", "fit_cluster"], TEXT),
+        "fit_regress": TEXT,
+        "fit_origin": TEXT,
+        "format": COUNT,
+        **{f"cov_{k}": NUMBER for k in range(1, limits.CODES_PER_ITEM)},
+        "codes": TEXT,
+        "missing": TEXT,
+        # The columns from here on are written only where they have something to say.
+        **dict.fromkeys(IN_PARAMETERS.values(), TEXT),
+        "fit_df": COUNT,
+        "provenance": TEXT,
+    },
+    own_after="fit_df",
 )
 
 
@@ -39,33 +65,34 @@ def parameter_table(calibration: Calibration) -> Table:
     of_item, size = instrument.layout.item_of_step, instrument.layout.n_steps
     metrics = [calibration.metrics[d] for d in instrument.dimension_of_step]
     codes = [format_codes(item.codes) if calibration.has_codes else "" for item in instrument.items]
+    scales = [metric.scale for metric in calibration.metrics]
     history = json.dumps(calibration.provenance, separators=(",", ":"))
-    return {
+    settings = {
+        "estimator": method.estimator,
+        "model": method.model,
+        "fit_weight": "",
+        "fit_cluster": "",
+        **record_cells(method.design, IN_PARAMETERS),
+        "fit_regress": format_missing(method.regress),
+        "fit_origin": method.origin,
+        "format": FORMAT,
+        **({} if np.isnan(method.df) else {"fit_df": method.df}),
+    }
+    columns = {
         **step_columns(instrument),
-        "xi": calibration.xi,
-        "xi_se": calibration.xi_se,
+        **{name: getattr(calibration, name) for name in ("xi", "xi_se", "xi_pooled", "p")},
         **(asdict(thresholds(calibration)) if calibration.has_thresholds else {}),
-        "xi_pooled": calibration.xi_pooled,
-        **{name: calibration.per_step(name) for name in ("alpha", "r", "s")},
-        "n": whole(calibration.n[of_item]),
-        "p": calibration.p,
+        **{name: calibration.per_step(name) for name in METRIC_NUMBERS},
+        "n": calibration.n[of_item],
         "location_se": calibration.location_se[of_item],
-        "latent_sd": calibration.per_step("latent_sd"),
         "status": list(calibration.status),
-        "scale": [calibration.metrics[d].scale for d in instrument.dimension_of_step],
-        **{name: calibration.per_step(name) for name in ("link_se", "link_shift")},
+        "scale": [scales[d] for d in instrument.dimension_of_step],
         "calibration": [metric.calibration for metric in metrics],
         "dimension_order": instrument.dimension_of_step + 1,
-        "estimator": [method.estimator] * size,
-        "model": [method.model] * size,
-        "fit_weight": [method.weight] * size,
-        "fit_cluster": [method.cluster] * size,
-        "fit_regress": [format_missing(method.regress)] * size,
-        "fit_origin": [method.origin] * size,
-        "format": np.full(size, FORMAT),
+        **{name: [value] * size for name, value in settings.items()},
         **{f"cov_{k + 1}": column for k, column in enumerate(calibration.cov.T)},
         "codes": [codes[i] for i in of_item],
         "missing": [format_missing(instrument.items[i].missing) for i in of_item],
-        **calibration.extra,
         "provenance": [history] + [""] * (size - 1),
     }
+    return PARAMETERS.table(columns, calibration.extra)

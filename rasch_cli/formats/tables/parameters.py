@@ -11,9 +11,11 @@ from rasch_cli.formats.codebook.codes import parse_missing
 from rasch_cli.formats.codebook.entries import check_size, read_codes, read_dimensions, read_missing
 from rasch_cli.formats.io.small_table import SmallTable, column_key, first_spellings, repeats
 from rasch_cli.formats.io.sources import InputFile
+from rasch_cli.formats.tables.design_record import IN_PARAMETERS, read_record
 from rasch_cli.formats.tables.parameter_table import (
     FORMAT,
-    KNOWN_COLUMNS,
+    METRIC_NUMBERS,
+    PARAMETERS,
 )
 from rasch_cli.model.arrays import Floats, Ints
 from rasch_cli.model.calibration import Calibration, Method, Metric, dimension_fingerprints
@@ -114,7 +116,7 @@ def _metrics(table: SmallTable, instrument: Instrument, order: Ints) -> tuple[Me
     defaults = {"alpha": 1.0, "r": 1.0, "s": 0.0}
     fields = {
         name: _shared(table, name, owner, "dimension", text=name in ("scale", "calibration"))
-        for name in (*defaults, "latent_sd", "link_se", "link_shift", "scale", "calibration")
+        for name in (*METRIC_NUMBERS, "scale", "calibration")
     }
     for name, default in defaults.items():
         fields[name] = np.nan_to_num(fields[name], nan=default).tolist()
@@ -161,7 +163,9 @@ def calibration_of(table: SmallTable) -> Calibration:
         return next(filter(None, table.texts(column)), "")
 
     header = table.source.header
-    extra = {n: table.at(k) for k, n in enumerate(header) if column_key(n) not in KNOWN_COLUMNS}
+    extra = {
+        n: table.at(k) for k, n in enumerate(header) if column_key(n) not in PARAMETERS.columns
+    }
     status = table.texts("status")
     calibration = Calibration(
         instrument,
@@ -177,10 +181,10 @@ def calibration_of(table: SmallTable) -> Calibration:
         method=Method(
             setting("estimator"),
             setting("model"),
-            setting("fit_weight"),
-            setting("fit_cluster"),
+            read_record(table.name, setting, IN_PARAMETERS),
             parse_missing(setting("fit_regress")),
             setting("fit_origin"),
+            float(np.fmax.reduce(_in_range(table, "fit_df"))),
         ),
         has_codes=bool(setting("codes")),
         has_thresholds=table.has("thurstone"),

@@ -8,74 +8,25 @@ import numpy as np
 from rasch_cli.errors import InputError, listing
 from rasch_cli.formats.io.small_table import SmallTable, first_spellings, repeats
 from rasch_cli.formats.io.sources import InputFile, Source, open_source
+from rasch_cli.formats.tables.checks import CHECK, DEPENDENCE, DIF, RELIABILITY
+from rasch_cli.formats.tables.constants import CONSTANTS, EVALUATION
+from rasch_cli.formats.tables.drift import DRIFT
+from rasch_cli.formats.tables.fits import COEFFICIENTS, COMPONENTS, SUMMARY
+from rasch_cli.formats.tables.latent import LATENT
+from rasch_cli.formats.tables.parameter_table import PARAMETERS
 from rasch_cli.formats.tables.parameters import LARGEST
+from rasch_cli.formats.tables.schema import COUNT, FLAG, NUMBER, TEXT, WORD, Schema
+from rasch_cli.formats.tables.score_table import CONVERSION, SCORES, scored_dimensions
+from rasch_cli.formats.tables.statistics import TREND
 from rasch_cli.model.arrays import Floats
 from rasch_cli.model.instrument import key
 
-
-@dataclass(frozen=True)
-class Kind:
-    """Columns, between spaces: those that mark a table as this kind, and those that are read."""
-
-    marks: str
-    texts: str = ""
-    numbers: str = ""
-    flags: str = ""
-    # These tables have a row for each pair, which may be none or millions.
-    flagged_only: bool = False
-
-
 KINDS = {
-    "parameters": Kind("item step xi"),
-    "scores": Kind("id dimension theta"),
-    "constants": Kind(
-        "method dimension r s", "method dimension", "r r_se s s_se kendall wins", "chosen"
-    ),
-    "evaluation": Kind(
-        "scope kendall_before kendall",
-        "source scope dimension",
-        "thresholds kendall_before kendall",
-    ),
-    "check": Kind(
-        "dimension item infit outfit flag",
-        "dimension item flag",
-        "n infit outfit fit_residual item_rest",
-        "disordered",
-    ),
-    "reliability": Kind(
-        "dimension reliability", "dimension", "persons extreme reliability reliability_no_extremes"
-    ),
-    "dependence": Kind(
-        "item other_item correlation flag",
-        "item other_item flag",
-        "n correlation expected",
-        flagged_only=True,
-    ),
-    "dif": Kind(
-        "item group dif flag", "dimension item group flag", "n dif se p_holm", flagged_only=True
-    ),
-    "drift": Kind(
-        "dimension item change se status",
-        "dimension item status",
-        "change se p_holm shape_change shape_p",
-    ),
-    "trend": Kind(
-        "source dimension mean se", "source dimension scale", "n mean se change change_se"
-    ),
-    "latent": Kind("dimension mean variance", "dimension", "mean mean_se variance variance_se"),
-    "coefficients": Kind("dimension term estimate", "dimension term", "estimate se"),
-    "components": Kind(
-        "item location spread",
-        "dimension item",
-        "location location_se spread spread_se skewness skewness_se kurtosis kurtosis_se",
-    ),
-    "conversion": Kind("dimension raw theta", "dimension", "raw theta se"),
-    "summary": Kind(
-        "dimension loglik iterations converged",
-        "dimension",
-        "persons items parameters loglik iterations",
-        "converged",
-    ),
+    schema.name: schema
+    for schema in (
+        *(PARAMETERS, SCORES, CONSTANTS, EVALUATION, CHECK, RELIABILITY, DEPENDENCE, DIF, DRIFT),
+        *(TREND, LATENT, COEFFICIENTS, COMPONENTS, CONVERSION, SUMMARY),
+    )
 }
 _MARKS = {column for kind in KINDS.values() for column in kind.marks.split()}
 
@@ -107,17 +58,6 @@ class Result:
         return group
 
 
-def changed_in_shape(row: dict[str, Any]) -> bool:
-    """Whether a drift row's steps moved against each other by more than the item moved."""
-    return bool(abs(row["shape_change"]) > abs(row["change"]))
-
-
-def scored_dimensions(source: Source) -> list[str]:
-    """The dimensions of a wide score table."""
-    stems = (name[: -len("_theta")] for name in source.header if key(name).endswith("_theta"))
-    return [stem for stem in stems if source.find(f"{stem}_se") is not None]
-
-
 def kind_of(file: InputFile) -> str:
     source = open_source(file, _MARKS)
     present = set(map(key, source.header))
@@ -137,12 +77,12 @@ def _rows(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(columns, row)) for row in zip(*columns.values())]
 
 
-def _flagged_rows(source: Source, kind: Kind) -> list[dict[str, Any]]:
+def _flagged_rows(source: Source, kind: Schema) -> list[dict[str, Any]]:
     from rasch_cli.formats.io.columns import read_columns
 
     if not any(len(array) for (array,) in source.batches([source.require("flag")], ())):
         return []
-    texts, numbers = kind.texts.split(), kind.numbers.split()
+    texts, numbers = kind.named(TEXT, WORD), kind.named(NUMBER, COUNT)
     places = {name: k for name in (*texts, *numbers) if (k := source.find(name)) is not None}
     read = read_columns(source, {}, list(places.values()))
     flagged = np.flatnonzero(read[places["flag"]].groups()[1] >= 0)
@@ -160,17 +100,19 @@ def read_result(file: InputFile, name: str) -> Result:
     if kind.flagged_only:
         return Result(file.name, _flagged_rows(open_source(file, marks), kind))
     table = SmallTable(file, marks, f"a {name} table")
-    columns: dict[str, list[Any]] = {c: first_spellings(table.names(c)) for c in kind.texts.split()}
-    for column in {"flag", "status", "method"} & columns.keys():
+    columns: dict[str, list[Any]] = {
+        c: first_spellings(table.names(c)) for c in kind.named(TEXT, WORD)
+    }
+    for column in kind.named(WORD):
         columns[column] = [key(word) for word in table.texts(column)]
-    numeric = kind.numbers.split()
+    numeric = kind.named(NUMBER, COUNT)
     if name == "latent":
         numeric += [f"cor_{dimension}" for dimension in columns["dimension"]]
     for column in numeric:
         values = table.numbers(column)
         table.refuse_rows(abs(values) > LARGEST**2, column, f"{column} is out of range")
         columns[column] = values.tolist()
-    columns |= {column: table.flags(column).tolist() for column in kind.flags.split()}
+    columns |= {column: table.flags(column).tolist() for column in kind.named(FLAG)}
     by = ""
     if name == "trend":
         before = table.source.header[: table.source.require("mean")]

@@ -5,12 +5,34 @@ import numpy as np
 from rasch_cli.core.persons.wle import Measures
 from rasch_cli.errors import InputError, listing
 from rasch_cli.formats.io import arrow
+from rasch_cli.formats.io.sources import Source
 from rasch_cli.formats.io.writers import Nullable, Table
+from rasch_cli.formats.tables.schema import COUNT, FLAG, NUMBER, TEXT, Schema
 from rasch_cli.model.arrays import Floats
 from rasch_cli.model.calibration import Metric
 from rasch_cli.model.instrument import key
 
 SETTINGS = ("method", "conditioned_on", "weighted_by")
+# The marks are those of the long form. A wide table is known by `scored_dimensions`.
+SCORES = Schema("scores", "id dimension theta", {})
+CONVERSION = Schema(
+    "conversion",
+    "dimension raw theta",
+    {
+        "dimension": TEXT,
+        "raw": COUNT,
+        "theta": NUMBER,
+        "se": NUMBER,
+        "extreme": FLAG,
+        "scale": TEXT,
+    },
+)
+
+
+def scored_dimensions(source: Source) -> list[str]:
+    """The dimensions of a wide score table."""
+    stems = (name[: -len("_theta")] for name in source.header if key(name).endswith("_theta"))
+    return [stem for stem in stems if source.find(f"{stem}_se") is not None]
 
 
 def constant(text: str, count: int) -> object:

@@ -1,7 +1,7 @@
 """Read from a score table the values that `trend` averages."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,11 +11,13 @@ from rasch_cli.formats.codebook.codes import parse_missing
 from rasch_cli.formats.io.cells import code_key, number
 from rasch_cli.formats.io.columns import CodedColumn, PersonColumn, read_columns
 from rasch_cli.formats.io.sources import InputFile, Source, open_source
-from rasch_cli.formats.tables.results import scored_dimensions
+from rasch_cli.formats.tables.design_record import IN_SCORES, read_record
 from rasch_cli.formats.tables.score_table import (
     SETTINGS,
+    scored_dimensions,
 )
 from rasch_cli.model.arrays import Bools, Floats
+from rasch_cli.model.design import DesignRecord
 from rasch_cli.model.instrument import key
 
 
@@ -39,7 +41,7 @@ class ScoreFile:
     name: str
     dimensions: dict[str, ScoredDimension]
     conditioned_on: tuple[str, ...]
-    weighted_by: str
+    design: DesignRecord
     columns: dict[str, PersonColumn]
 
 
@@ -67,8 +69,13 @@ def _one_value(source: Source, column: int, coded: CodedColumn) -> str:
     return next(iter(coded.levels), "")
 
 
-def read_scores(file: InputFile, plausible: bool, columns: Sequence[str]) -> ScoreFile:
-    """`columns` are returned by `key`, with the weight that the table was scored with."""
+def read_scores(
+    file: InputFile,
+    plausible: bool,
+    columns: Sequence[str],
+    design: Callable[[DesignRecord], DesignRecord],
+) -> ScoreFile:
+    """`columns` are returned by `key`, with those of the `design` made from the recorded one."""
     source = open_source(file, {"id", *SETTINGS})
     names = scored_dimensions(source)
     if not names:
@@ -77,14 +84,16 @@ def read_scores(file: InputFile, plausible: bool, columns: Sequence[str]) -> Sco
         )
     remedy = "It says which scale the scores are on; make the table again with score."
     labels = [f"{name}_{part}" for name in names for part in ("scale", "link_se")] + [*SETTINGS]
+    labels += [name for name in IN_SCORES.values() if source.find(name) is not None]
     places = {label: source.require(label, remedy) for label in labels}
     coded = {column: CodedColumn() for column in places.values()}
     read_columns(source, coded, [])
     given = {label: _one_value(source, k, coded[k]) for label, k in places.items()}
     if not plausible and given["method"] != "wle":
         raise InputError(f"{file.name} holds no WLEs. Score with --method wle.")
-    wanted = [name for name in (*columns, given["weighted_by"]) if name]
-    kept = {key(name): source.require(name, "Carry it over by score --keep.") for name in wanted}
+    record = design(read_record(file.name, lambda name: given.get(name, ""), IN_SCORES))
+    kept = {key(name): source.require(name, "Carry it over by score --keep.") for name in columns}
+    kept |= source.gather((), record.columns)
     value_columns = {name: _value_columns(source, name, plausible) for name in names}
     extreme = {name: source.require(f"{name}_extreme", remedy) for name in names}
     flags = {column: CodedColumn() for column in extreme.values()}
@@ -106,4 +115,4 @@ def read_scores(file: InputFile, plausible: bool, columns: Sequence[str]) -> Sco
         )
     conditioned = parse_missing(given["conditioned_on"])
     chosen = {name: read[column] for name, column in kept.items()}
-    return ScoreFile(file.name, dimensions, conditioned, given["weighted_by"], chosen)
+    return ScoreFile(file.name, dimensions, conditioned, record, chosen)

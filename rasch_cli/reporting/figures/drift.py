@@ -7,7 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rasch_cli.formats.tables.results import Result, changed_in_shape
+from rasch_cli.core.survey.inference import interval_factor
+from rasch_cli.formats.tables.drift import changed_in_shape
+from rasch_cli.formats.tables.results import Result
 from rasch_cli.model.instrument import key
 from rasch_cli.reporting import style
 from rasch_cli.reporting.figures.rows import MOST_NAMED, Rows
@@ -53,7 +55,10 @@ def _layout(tables: Sequence[Result]) -> tuple[Rows, dict[str, float], set[str]]
 
 
 def _panel(axes: Axes, table: Result, heights: dict[str, float], named: set[str]) -> None:
-    change, error = table.numbers("change"), style.INTERVAL * table.numbers("se")
+    change, error = (
+        table.numbers("change"),
+        interval_factor(table.numbers("df")) * table.numbers("se"),
+    )
     y = np.array([heights[key(row["item"])] for row in table.rows])
     alone = np.array([key(row["item"]) in named for row in table.rows])
     verdicts = np.array([_verdict(row) for row in table.rows])

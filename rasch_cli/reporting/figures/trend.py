@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from rasch_cli.core.survey.inference import interval_factor
 from rasch_cli.formats.tables.results import Result
 from rasch_cli.model.arrays import Floats
 from rasch_cli.reporting import style
@@ -32,7 +33,7 @@ class _Means:
         for row in table.rows:
             d, g = self.dimensions.index(row["dimension"]), self.groups.index(row["group"])
             at = d, g, sources.index(row["source"])
-            self.mean[at], self.error[at] = row["mean"], style.INTERVAL * row["se"]
+            self.mean[at], self.error[at] = row["mean"], interval_factor(row["df"]) * row["se"]
         self.groups = [table.group_label(group) for group in self.groups]
 
 

@@ -66,9 +66,9 @@ def _covariance(maximum: Maximum, notes: Notes) -> Floats | None:
     """Of the steps, coefficients and covariances: a sandwich with weights or clusters."""
     likelihood = maximum.likelihood
     responses = likelihood.responses
-    robust = responses.weights is not None or responses.clusters is not None
+    robust = not responses.design.is_simple
     answers = 1.0 * (responses.scores.sum_answered(responses.instrument.layout.m) > 0)
-    if reason := lack_of_support(responses, answers, len(maximum.summit.x) * robust):
+    if reason := lack_of_support(responses.design, answers, len(maximum.summit.x) * robust):
         notes.warn(f"the errors are blank: {reason}")
         return None
     notes.progress("computing errors")

@@ -11,7 +11,7 @@ from rasch_cli.core.estimation.marginal import start
 from rasch_cli.core.estimation.marginal.likelihood import MarginalLikelihood, Parameters
 from rasch_cli.core.estimation.marginal.regression import Terms, determined_terms
 from rasch_cli.core.estimation.marginal.search import WIDEST_SD, Summit, climb
-from rasch_cli.errors import Notes, NotEstimable, listing, refuse
+from rasch_cli.errors import Cause, Notes, NotEstimable, listing, refuse
 from rasch_cli.model.arrays import Bools, Floats
 from rasch_cli.model.responses import Responses
 
@@ -40,7 +40,7 @@ def _check_dimensions_meet(likelihood: MarginalLikelihood) -> None:
     refuse(
         "nobody answered items of both dimensions, so their correlation is unknown",
         [f"{names[d]} and {names[e]}" for d, e in np.argwhere(~(answering @ answering.T)) if d < e],
-        "Take them in separate runs, by --select or --exclude.",
+        Cause.UNSHARED_DIMENSIONS,
         NotEstimable,
     )
 
@@ -50,9 +50,12 @@ def _check_determined(maximum: Maximum) -> None:
     instrument = likelihood.responses.instrument
     wide = np.sqrt(at.covariance.diagonal()) > WIDEST_SD
     if wide.any():
+        reason = (
+            f"the variance of {listing(np.array(instrument.dimensions)[wide])} grows without end"
+        )
         raise NotEstimable(
-            f"the variance of {listing(np.array(instrument.dimensions)[wide])} grows without end: "
-            "the responses are too few, or too perfectly ordered. Add persons or items."
+            f"{reason}: the responses are too few, or too perfectly ordered. Add persons or items.",
+            reason=reason,
         )
     variances = likelihood.expand(likelihood.expand(maximum.summit.inverse).T).diagonal()
     variances = variances[: len(at.xi) + at.coefficients.size]

@@ -8,7 +8,7 @@ from rasch_cli.core.estimation.constraints import Constraints
 from rasch_cli.core.estimation.marginal import information as derivatives
 from rasch_cli.core.estimation.marginal.posterior import shared_posterior
 from rasch_cli.core.numerics.matrices import error_precision, side_by_side
-from rasch_cli.core.survey.variance import score_covariance
+from rasch_cli.core.survey.variance import covariance
 from rasch_cli.model.arrays import Bools, Floats, Matrix, Rows
 from rasch_cli.model.responses import Responses
 
@@ -139,6 +139,6 @@ class MarginalLikelihood:
             prior = derivatives.prior_scores(posterior, self.terms, kinds)
             return side_by_side([*columns, prior.astype(dtype)])
 
-        blocks = responses.scores.blocks(4 * responses.instrument.layout.n_categories)
-        middle = score_covariance(person_scores, blocks, responses.weights, responses.clusters)
+        size = responses.scores.block_size(4 * responses.instrument.layout.n_categories)
+        middle = covariance(responses.design, person_scores, responses.scores.n_persons, size)
         return self._reduce(self._reduce(middle).T)

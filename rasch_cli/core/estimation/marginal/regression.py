@@ -66,7 +66,7 @@ def determined_terms(responses: Responses, terms: Terms, notes: Notes) -> Bools:
     ]
     if lost:
         notes.warn(
-            "these terms of --regress are left out, as the other terms determine them or a group "
-            f"has only extreme scores or no answers there: {'; '.join(lost)}"
+            "these terms of the regression are left out, as the other terms determine them or a "
+            f"group has only extreme scores or no answers there: {'; '.join(lost)}"
         )
     return determined

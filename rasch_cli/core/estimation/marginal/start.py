@@ -9,6 +9,7 @@ from rasch_cli.core.estimation.marginal.likelihood import MarginalLikelihood, Pa
 from rasch_cli.core.estimation.marginal.search import climb
 from rasch_cli.core.numerics.patterns import even_draws
 from rasch_cli.model.arrays import Floats
+from rasch_cli.model.design import SamplingDesign
 from rasch_cli.model.responses import Responses
 
 PILOT_PERSONS = 4000
@@ -34,7 +35,8 @@ def pilot(responses: Responses, terms: Floats) -> tuple[Responses, Floats] | Non
     rows = np.flatnonzero(even_draws(count) < chance)
     if 3 * len(rows) > count:
         return None
-    sample = replace(responses.persons(rows), weights=weights[rows] / np.minimum(chance[rows], 1))
+    design = SamplingDesign(weights[rows] / np.minimum(chance[rows], 1))
+    sample = replace(responses.persons(rows), design=design)
     return sample, terms[rows]
 
 

@@ -1,4 +1,12 @@
-"""The pairwise conditional likelihood: its counts, derivatives and person scores."""
+"""The pairwise conditional likelihood (Zwinderman, 1995): counts, derivatives and person scores.
+
+With η_ia the sum of item i's first a steps, the total t of items i and j splits as
+
+    P(X_i = a | t) = exp(−η_ia − η_j,t−a) / γ_ij(t),
+
+where γ_ij(t), the elementary symmetric function of the pair, sums the numerators. The person's
+ability has cancelled.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -38,8 +46,8 @@ def pair_counts(scores: Scores, layout: Layout, weights: Floats | None) -> Float
     return counts
 
 
-def _split(first: Floats, second: Floats) -> tuple[Floats, Floats]:
-    """P(first item = a | total t) as [a, t, pairs], and log normalisers [t, pairs].
+def _conditional(first: Floats, second: Floats) -> tuple[Floats, Floats]:
+    """P(first item = a | total t) as [a, t, pairs], and log γ [t, pairs].
 
     The arguments are the two items' cumulated steps, [categories, pairs].
     """
@@ -49,7 +57,7 @@ def _split(first: Floats, second: Floats) -> tuple[Floats, Floats]:
     return softmax(logits)
 
 
-def _tails(values: Floats) -> Floats:
+def _upper_sums(values: Floats) -> Floats:
     """Sums from each position to the end of the first axis."""
     sums = values.copy()
     for k in range(len(sums) - 2, -1, -1):
@@ -91,7 +99,16 @@ class PairLikelihood:
                     yield _Pairs(first, second, by_total)
 
     def evaluate(self, xi: Floats) -> tuple[float, Floats, Floats]:
-        """The log-likelihood, its gradient and the information (minus the Hessian)."""
+        """The log-likelihood, its gradient and the information (minus the Hessian).
+
+        With n_ij(t) the weight of persons at each total, and U_ik = 1 where X_i ≥ k:
+
+            loglik                = −Σ n_ia η_ia − Σ n_ij(t) log γ_ij(t)
+            gradient in ξ_ik      = Σ n_ij(t) E[U_ik | t] − the observed total of U_ik
+            information, ξ_ik ξ_jl = Σ n_ij(t) Cov(U_ik, U_jl | t)
+
+        The sums run over pairs and totals. Within one item, E[U_ik U_il] = E[U_i,max(k,l)].
+        """
         layout = self.layout
         eta = layout.cumulative(xi)
         size, longest = layout.n_steps, int(layout.m.max())
@@ -99,32 +116,32 @@ class PairLikelihood:
         information = np.zeros((size, size))
 
         def add(pairs: _Pairs) -> tuple[float, Floats, Floats]:
-            prob, log_norm = _split(eta[pairs.first], eta[pairs.second])
+            prob, log_gamma = _conditional(eta[pairs.first], eta[pairs.second])
             a, b = np.arange(len(pairs.first))[:, None], np.arange(len(pairs.second))
             t = np.arange(len(pairs.by_total))
-            # reach[k, t] = P(X ≥ k | t), and the second item reaches l unless X ≥ t − l + 1.
-            reach = _tails(np.concatenate([prob, np.zeros_like(prob[:1])]))
-            reaches = reach[1:-1], 1 - reach[np.clip(t - b[1:, None] + 1, 0, len(a)), t]
+            # survival[k, t] = P(X ≥ k | t), and the second is ≥ l unless X ≥ t − l + 1.
+            survival = _upper_sums(np.concatenate([prob, np.zeros_like(prob[:1])]))
+            survivals = survival[1:-1], 1 - survival[np.clip(t - b[1:, None] + 1, 0, len(a)), t]
             steps = step_of_category[pairs.first[1:]], step_of_category[pairs.second[1:]]
-            weighted = [r * pairs.by_total for r in reaches]
+            weighted = [r * pairs.by_total for r in survivals]
             cells = (prob * pairs.by_total)[a, a + b]
-            both = _tails(_tails(cells[1:, 1:]).swapaxes(0, 1)).swapaxes(0, 1)
-            cross = both - np.einsum("ktp,ltp->klp", weighted[0], reaches[1])
+            joint = _upper_sums(_upper_sums(cells[1:, 1:]).swapaxes(0, 1)).swapaxes(0, 1)
+            cross = joint - np.einsum("ktp,ltp->klp", weighted[0], survivals[1])
             information[steps[0][:, None], steps[1]] = cross
             information[steps[1], steps[0][:, None]] = cross
             expected, own = np.zeros(size), np.zeros(size * longest)
-            for r, w, index in zip(reaches, weighted, steps):
+            for r, w, index in zip(survivals, weighted, steps):
                 expected += np.bincount(index.ravel(), w.sum(axis=1).ravel(), size)
                 places = index[:, None] * longest + np.arange(len(index))[:, None]
                 own += np.bincount(
                     places.ravel(), np.einsum("ktp,ltp->klp", w, r).ravel(), len(own)
                 )
-            return float(np.vdot(pairs.by_total, log_norm)), expected, own
+            return float(np.vdot(pairs.by_total, log_gamma)), expected, own
 
         loglik = -float(self._margins @ eta)
         expected, own = np.zeros(size), np.zeros((size, longest))
-        for log_norms, chunk_expected, chunk_own in ordered_map(add, self._chunks):
-            loglik -= log_norms
+        for log_gammas, chunk_expected, chunk_own in ordered_map(add, self._chunks):
+            loglik -= log_gammas
             expected += chunk_expected
             own += chunk_own.reshape(size, longest)
         for _, steps in layout.groups:
@@ -148,9 +165,9 @@ def person_scores(
         for partners, steps in layout.groups:
             b = np.arange(steps.shape[1] + 1)
             categories = layout.category_start[partners] + b[:, None]
-            prob, _ = _split(eta[layout.categories(item), None], eta[categories])
-            reach = _tails(prob[1:]).transpose(1, 2, 0)
-            table[:, categories] = reach[a[:, None] + b] - (a[:, None] >= a[1:])[:, None, None]
+            prob, _ = _conditional(eta[layout.categories(item), None], eta[categories])
+            survival = _upper_sums(prob[1:]).transpose(1, 2, 0)
+            table[:, categories] = survival[a[:, None] + b] - (a[:, None] >= a[1:])[:, None, None]
         table[:, layout.categories(item)] = 0
         return table
 

@@ -5,7 +5,8 @@ import numpy as np
 from rasch_cli.core.estimation.pairwise.likelihood import person_scores
 from rasch_cli.core.estimation.pairwise.solver import Solution
 from rasch_cli.core.numerics.matrices import error_precision, side_by_side
-from rasch_cli.core.survey.variance import lack_of_support, score_covariance
+from rasch_cli.core.survey.variance import covariance as design_covariance
+from rasch_cli.core.survey.variance import lack_of_support
 from rasch_cli.errors import Notes
 from rasch_cli.model.arrays import Floats, Matrix, Rows
 from rasch_cli.model.instrument import Part
@@ -37,8 +38,8 @@ def sandwich(responses: Responses, solutions: list[Solution]) -> Floats:
         blocks = [scorer(rows) for scorer in scorers]
         return blocks[0] if len(blocks) == 1 else side_by_side(blocks)
 
-    blocks = scores.blocks(sum(part.layout.n_categories for part in parts))
-    covariance = score_covariance(all_scores, blocks, responses.weights, responses.clusters)
+    size = scores.block_size(sum(part.layout.n_categories for part in parts))
+    covariance = design_covariance(responses.design, all_scores, scores.n_persons, size)
     ends = np.cumsum([part.layout.n_steps for part in parts])
     for end, solution in zip(ends, solutions):
         own = slice(end - len(solution.xi), end)
@@ -52,7 +53,7 @@ def step_covariance(responses: Responses, solutions: list[Solution], notes: Note
     blank = []
     for part, solution in zip(parts, solutions):
         pairs = informative_pairs(responses, part)
-        reason = lack_of_support(responses, pairs, solution.parameters)
+        reason = lack_of_support(responses.design, pairs, solution.parameters)
         if reason:
             notes.warn(f"the errors of {part.name} are blank: {reason}")
         if reason or not solution.converged:

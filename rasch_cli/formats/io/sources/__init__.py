@@ -21,6 +21,10 @@ def open_source(file: InputFile, expected: Collection[str] = ()) -> Source:
 
 
 def _open(file: InputFile, expected: Collection[str]) -> Source:
+    if file.table is not None:
+        from rasch_cli.formats.io.sources.memory import MemorySource
+
+        return MemorySource(file)
     if file.is_folder or file.signature.startswith(b"PAR1"):
         from rasch_cli.formats.io.sources.parquet import ParquetSource
 

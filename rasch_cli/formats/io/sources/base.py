@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
 from rasch_cli.errors import InputError, RaschError, listing
-from rasch_cli.model.instrument import key
+from rasch_cli.model.instrument import key, matching
 
 # A pyarrow array. The library is imported only by commands that read or write many rows.
 ArrowArray: TypeAlias = Any
@@ -19,6 +19,8 @@ ArrowArray: TypeAlias = Any
 
 class InputFile:
     """A path, or `-` for standard input. What can be read only once is kept in memory."""
+
+    table: Any = None
 
     def __init__(self, path: str, encoding: str = "utf-8", sheet: str | None = None) -> None:
         self.path, self.encoding, self.sheet = path, encoding, sheet
@@ -33,6 +35,14 @@ class InputFile:
             self.signature = b"" if self.is_folder else self._start()
         except OSError as error:
             raise InputError(f"cannot read {self.name}: {error.strerror}.") from None
+
+    @staticmethod
+    def in_memory(name: str, table: Any) -> "InputFile":
+        """An Arrow table, known in messages by `name`."""
+        file = InputFile.__new__(InputFile)
+        file.path = file.name = name
+        file.table, file.is_folder, file.signature, file.content = table, False, b"", b""
+        return file
 
     def _start(self) -> bytes:
         with self.open() as stream:
@@ -118,6 +128,14 @@ class Source(ABC):
             if key(name) in self._positions:
                 return self._positions[key(name)][0]
         return None
+
+    def gather(self, required: Sequence[str], optional: Sequence[str] = ()) -> dict[str, int]:
+        """The columns that these names or patterns match, by `key`."""
+        found: dict[str, int] = {}
+        for pattern in (*required, *optional):
+            names = matching(pattern, self._positions) or [pattern] * (pattern in required)
+            found |= {key(name): self.require(name) for name in names}
+        return found
 
     def require(self, name: str, remedy: str = "") -> int:
         column = self.find(name)

@@ -1,0 +1,148 @@
+"""`align`."""
+
+from typing import Annotated, Literal, Unpack
+
+import numpy as np
+
+from rasch_cli.api.calls import Call, operation
+from rasch_cli.api.options import DesignOptions
+from rasch_cli.api.parameters import Input, Range, Seed
+from rasch_cli.api.responses import CountingOptions, fitted_responses, read_counted, refuse_idle
+from rasch_cli.api.results import Frame, Result
+from rasch_cli.core.scaling.alignment import PAPER_METHODS, Aligner, Constants, with_pooled
+from rasch_cli.errors import InputError, Notes, NotEstimable, UsageError, listing
+from rasch_cli.formats.io.writers import Table
+from rasch_cli.formats.tables.constants import constants_table, read_constants
+from rasch_cli.model.calibration import Calibration
+from rasch_cli.model.instrument import key
+from rasch_cli.model.responses import Responses
+
+Method = Literal["best", "dda-delta", "dda-lambda", "dda-xi", "lra", "max-kendall"]
+BOOTSTRAP_ONLY = (
+    *("cluster", "strata", "replicates", "fay", "replicate_factor", "jackknife", "seed", "jobs"),
+)
+
+
+class AlignOptions(CountingOptions, DesignOptions, total=False):
+    pass
+
+
+class AlignResult(Result):
+    constants = Frame()
+
+
+@operation
+def align(
+    call: Call,
+    parameters: Input,
+    *,
+    method: Method = "best",
+    reference: str | None = None,
+    apply: Input | None = None,
+    pooled: Input | None = None,
+    responses: Input | None = None,
+    bootstrap: Annotated[int, Range(2, 100_000)] | None = None,
+    seed: Seed = 0,
+    jobs: Annotated[int, Range(1, 1024)] | None = None,
+    **options: Unpack[AlignOptions],
+) -> AlignResult:
+    """Put the dimensions on one scale: new value = r × fitted logit + s.
+
+    Align one wave only. Put later waves on its scale with link, since aligning
+    each afresh erases growth.
+    """
+    if bootstrap and responses is None:
+        raise UsageError("--bootstrap needs the data that were fitted, as --responses.")
+    if apply is not None and (bootstrap or reference):
+        raise UsageError("--apply cannot be used with --bootstrap or --reference.")
+    if not bootstrap and (idle := [name for name in BOOTSTRAP_ONLY if name in call.given]):
+        raise UsageError(f"{listing(map(call.flag, idle))}: this is for --bootstrap.")
+    refuse_idle(call, responses)
+    needed = () if apply is not None else ("p",) if "dda" in method else ("n", "p")
+    calibration = read_counted(call, parameters, responses, options, needed, recount=False)
+    if pooled is not None:
+        name = call.open(pooled).name
+        calibration = with_pooled(calibration, call.read_parameters(pooled), name)
+    errors: Table = {}
+    if apply is not None:
+        chosen = read_constants(call.open(apply), calibration, None if method == "best" else method)
+
+        def tried() -> list[Constants]:
+            return [chosen]
+    else:
+        aligner = Aligner(calibration, _reference(calibration, reference))
+        chosen = _search(aligner, method, call.notes)
+
+        def tried() -> list[Constants]:
+            return aligner.available(_methods(calibration, chosen, "max-kendall"))
+
+        if bootstrap and responses is not None:
+            data = fitted_responses(call, responses, calibration, options, whole=True)
+            errors = _errors(aligner, data, tried(), chosen, bootstrap, seed, call.notes)
+    return call.parameter_result(
+        AlignResult,
+        calibration.with_constants(chosen.r, chosen.s),
+        constants=lambda: constants_table(calibration, tried(), chosen.method, errors),
+    )
+
+
+def _reference(calibration: Calibration, name: str | None) -> int | None:
+    dimensions = calibration.instrument.dimensions
+    keys = [key(dimension) for dimension in dimensions]
+    if name is None or key(name) in keys:
+        return 0 if name is None else keys.index(key(name))
+    if key(name) != "pooled":
+        raise InputError(f"--reference {name} is not pooled or one of {listing(dimensions)}.")
+    return None
+
+
+def _methods(calibration: Calibration, chosen: Constants, *more: str) -> list[str]:
+    """The methods to set beside the chosen one."""
+    others = [*PAPER_METHODS[::-1], *more] if np.isfinite(calibration.n).all() else []
+    return list(dict.fromkeys(["none", *others, chosen.method]))
+
+
+def _search(aligner: Aligner, method: str, notes: Notes) -> Constants:
+    if any(metric.base != metric.calibration for metric in aligner.fitted.metrics):
+        notes.warn(
+            "this table is already on an earlier wave's scale; aligning it afresh makes a new one, "
+            "on which growth between the waves cannot be read"
+        )
+    try:
+        chosen = aligner.constants(method)
+    except NotEstimable as error:
+        raise NotEstimable(f"cannot align by {method}: {error.reason}.", error.cause) from None
+    tried = aligner.available(_methods(aligner.fitted, chosen))
+    for name, why in aligner.skipped.items():
+        notes.warn(f"{name} is skipped: {why.reason}")
+    notes.say("Kendall: " + listing(f"{c.method} {c.kendall:.4f}" for c in tried))
+    notes.say(f"kept {chosen.method}" if len(chosen.r) > 1 else "one dimension: nothing to align")
+    return chosen
+
+
+def _errors(
+    aligner: Aligner,
+    responses: Responses,
+    tried: list[Constants],
+    chosen: Constants,
+    count: int,
+    seed: int,
+    notes: Notes,
+) -> Table:
+    """The columns that the bootstrap adds to the constants."""
+    from rasch_cli.core.estimation.refit import refitter
+    from rasch_cli.core.scaling.bootstrap import bootstrap
+
+    fitted, methods = aligner.fitted, [constants.method for constants in tried]
+    found = bootstrap(
+        fitted, responses, refitter(fitted), aligner.reference, methods, count, seed, notes
+    )
+    dimensions, k = fitted.instrument.dimensions, methods.index(chosen.method)
+    for name, r, r_se, s, s_se in zip(dimensions, chosen.r, found.r_se[k], chosen.s, found.s_se[k]):
+        notes.say(f"{name}: r {r:.3f} (se {r_se:.3f}), s {s:.3f} (se {s_se:.3f})")
+    shares = (f"{name} {share:.0%}" for name, share in zip(methods, found.wins) if share == share)
+    design = responses.design
+    units = "weights" if design.replicates else "persons" if design.clusters is None else "clusters"
+    notes.say(f"best in {count} replicates of {units}: {listing(shares)}")
+    wins = np.repeat(found.wins, len(dimensions))
+    return {"r_se": found.r_se.ravel(), "s_se": found.s_se.ravel(), "wins": wins}

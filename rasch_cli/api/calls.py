@@ -1,0 +1,197 @@
+"""What every function does around its own work: arguments, inputs, messages and provenance."""
+
+import codecs
+import functools
+import inspect
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from rasch_cli import __version__
+from rasch_cli.api.parameters import Input, Inputs, Parameter, parameters_of
+from rasch_cli.api.remedies import REMEDIES
+from rasch_cli.api.results import Document, Result
+from rasch_cli.core.numerics.parallel import own_threads
+from rasch_cli.errors import GateFailed, Notes, RaschError, RaschWarning, UsageError, refuse
+from rasch_cli.formats.io.sources import InputFile
+from rasch_cli.formats.tables.parameter_table import parameter_table
+from rasch_cli.formats.tables.parameters import read_parameters
+from rasch_cli.model.calibration import Calibration
+
+Arguments = ParamSpec("Arguments")
+Made = TypeVar("Made", bound=Result | Document)
+Tables = TypeVar("Tables", bound=Result)
+
+# Options that change no number stay out of the provenance, so that they change no byte either.
+_UNRECORDED = ("jobs",)
+_listener: ContextVar[Notes | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def listening(notes: Notes) -> Iterator[None]:
+    """Send messages to `notes` as they come, in place of Python's warnings."""
+    token = _listener.set(notes)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+class Call:
+    """One call of one function. `given` holds the arguments that the caller passed, checked."""
+
+    def __init__(
+        self, command: str, parameters: dict[str, Parameter], given: dict[str, Any]
+    ) -> None:
+        self.command, self.given, self._parameters = command, given, parameters
+        self.notes = _listener.get() or Notes()
+        self.files: dict[str, InputFile] = {}
+        # A table in memory is known by its argument, and by its place if there are several.
+        self._names: dict[int, str] = {}
+        for name in given:
+            tables = self._inputs(name)
+            for place, table in enumerate(tables, 1):
+                self._names.setdefault(id(table), f"{name} {place}" if len(tables) > 1 else name)
+        for name in (value.rpartition("=")[2] for value in given.get("encoding", ())):
+            try:
+                "".encode(codecs.lookup(name).name)
+            except LookupError:
+                raise UsageError(f"--encoding {name} is not a text encoding.") from None
+
+    def _inputs(self, name: str) -> tuple[Input, ...]:
+        parameter = self._parameters[name]
+        if not parameter.kind.startswith("input"):
+            return ()
+        return self.given[name] if parameter.collects else (self.given[name],)
+
+    def flag(self, name: str) -> str:
+        return self._parameters[name].flag
+
+    def name_of(self, table: Input) -> str:
+        return table if isinstance(table, str) else self._names[id(table)]
+
+    @property
+    def main_inputs(self) -> list[str]:
+        positional = (name for name in self.given if self._parameters[name].positional)
+        return [self.name_of(table) for name in positional for table in self._inputs(name)]
+
+    def _for_file(self, option: str, path: str) -> str | None:
+        """An option's value for one input: `FILE=VALUE`, or a bare value for the main input."""
+        for value in reversed(self.given.get(option, ())):
+            if value.startswith(f"{path}="):
+                return value.removeprefix(f"{path}=")
+            if path in self.main_inputs and "=" not in value:
+                return value
+        return None
+
+    def open(self, table: Input) -> InputFile:
+        name = self.name_of(table)
+        if name in self.files:
+            return self.files[name]
+        if not isinstance(table, str):
+            from rasch_cli.formats.io.sources.memory import as_arrow
+
+            file = InputFile.in_memory(name, as_arrow(table))
+        elif table == "-" and sys.stdin.isatty():
+            raise UsageError("name an input file, or pipe one in.")
+        else:
+            encoding = self._for_file("encoding", table) or "utf-8"
+            file = InputFile(table, encoding, self._for_file("sheet", table))
+        return self.files.setdefault(name, file)
+
+    def open_all(self, tables: Inputs) -> list[InputFile]:
+        assert isinstance(tables, tuple)
+        if not tables:
+            raise UsageError(f"{self.command} needs a table to read.")
+        return [self.open(table) for table in tables]
+
+    def read_parameters(self, table: Input) -> Calibration:
+        calibration = read_parameters(self.open(table))
+        if any("unconverged" in status for status in calibration.status):
+            self.notes.warn(f"{self.open(table).name} comes from a fit that did not converge")
+        return calibration
+
+    def step(self) -> dict[str, Any]:
+        """This call's entry in a table's provenance: the options given and the inputs' digests."""
+        options = {}
+        for name, parameter in self._parameters.items():
+            if name in self.given and not parameter.positional and name not in _UNRECORDED:
+                names = [self.name_of(table) for table in self._inputs(name)]
+                if self.given[name] is not False:
+                    options[parameter.flag] = (
+                        names[0] if len(names) == 1 else names or self.given[name]
+                    )
+        return {
+            "command": self.command,
+            "version": __version__,
+            "arguments": self.main_inputs,
+            "options": options,
+            "sha256": {path: f.sha256 for path, f in self.files.items() if f.table is None},
+        }
+
+    def parameter_result(
+        self, kind: type[Tables], calibration: Calibration, **further: Any
+    ) -> Tables:
+        """A result whose main table is this calibration, with this call in its provenance."""
+        stamped = replace(calibration, provenance=(*calibration.provenance, self.step()))
+        middle = ("delta", "thurstone", "thurstone_se") if stamped.has_thresholds else ("n", "p")
+        shown = ("dimension", "item", "step", "xi", "xi_se", *middle, "status")
+        return kind(lambda: parameter_table(stamped), shown, **further)
+
+
+def _signature(function: Callable[..., Any], parameters: dict[str, Parameter]) -> inspect.Signature:
+    """The function as its callers see it: without the call, and with `**options` spelt out."""
+    own = inspect.signature(function)
+    shown = [p for p in list(own.parameters.values())[1:] if p.kind is not p.VAR_KEYWORD]
+    shown += [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
+        for name in parameters
+        if name not in own.parameters
+    ]
+    return own.replace(parameters=[p.replace(annotation=p.empty) for p in shown])
+
+
+def operation(function: Callable[Concatenate[Call, Arguments], Made]) -> Callable[Arguments, Made]:
+    """Publish `function(call, ...)`. An argument of None counts as not given."""
+    parameters = parameters_of(function)
+    signature = _signature(function, parameters)
+    command = function.__name__.rstrip("_").replace("_", "-")
+
+    @functools.wraps(function)
+    def published(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Made:
+        bound = signature.bind(*args, **kwargs)
+        bound.arguments = given = {  # type: ignore[assignment]
+            name: parameters[name].checked(value)
+            for name, value in bound.arguments.items()
+            if value is not None or parameters[name].default is inspect.Parameter.empty
+        }
+        call = Call(command, parameters, given)
+        try:
+            with own_threads(given.get("jobs")):
+                made = function(call, *bound.args, **bound.kwargs)
+        except RaschError as error:
+            if error.cause:
+                error.advise(REMEDIES[error.cause])
+            raise
+        finally:
+            for message in call.notes.warnings:
+                warnings.warn(message, RaschWarning, stacklevel=2)
+        made.notes = call.notes.summaries
+        return made
+
+    vars(published).update(__signature__=signature, parameters=parameters, command=command)
+    return published
+
+
+def gate(result: Tables, heading: str, problems: Sequence[str], remedy: str) -> Tables:
+    """The result, unless there are problems. It is then the `result` of the exception."""
+    try:
+        refuse(heading, problems, remedy, GateFailed)
+    except GateFailed as failure:
+        failure.result = result
+        raise
+    return result

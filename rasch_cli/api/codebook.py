@@ -1,0 +1,34 @@
+"""`codebook`."""
+
+from dataclasses import replace
+from typing import Unpack
+
+from rasch_cli.api.calls import Call, operation
+from rasch_cli.api.options import ResponseOptions, SelectionOptions
+from rasch_cli.api.parameters import Input
+from rasch_cli.api.responses import reading_of
+from rasch_cli.api.results import Result
+from rasch_cli.formats.codebook.draft import draft_codebook
+from rasch_cli.formats.responses.raw import read_raw
+
+SHOWN = ("item", "dimension", "min", "max", "reverse", "missing", "note")
+
+
+class CodebookOptions(ResponseOptions, SelectionOptions, total=False):
+    pass
+
+
+@operation
+def codebook(
+    call: Call, responses: Input, *, accept: bool = False, **options: Unpack[CodebookOptions]
+) -> Result:
+    """Draft a codebook, to edit and then pass to a fit as its items.
+
+    Guesses dimensions from the column names and counts each item's codes. The
+    note column points out suspected missing codes and reversed items, and a
+    fit refuses the draft until they are settled.
+    """
+    reading = reading_of(options)
+    raw = read_raw(call.open(responses), replace(reading.request(None), lenient=True), call.notes)
+    table = draft_codebook(raw, reading.missing, accept, call.notes)
+    return Result(lambda: table, SHOWN)

@@ -1,0 +1,42 @@
+"""`fit_components`."""
+
+from typing import Annotated, Unpack
+
+from rasch_cli.api.calls import Call, operation
+from rasch_cli.api.fitting import FitJob, FitOptions, FitResult, Iterations, Tolerance
+from rasch_cli.api.parameters import Input, Range
+from rasch_cli.api.results import Frame
+from rasch_cli.core.estimation.fits import Settings
+from rasch_cli.core.estimation.pairwise.calibrate import fit_pairwise
+from rasch_cli.formats.tables.fits import component_table
+
+
+class ComponentsResult(FitResult):
+    component_table = Frame()
+
+
+@operation
+def fit_components(
+    call: Call,
+    responses: Input,
+    *,
+    components: Annotated[int, Range(1, 4)] = 4,
+    max_iter: Iterations = Settings.max_iter,
+    tol: Tolerance = Settings.tol,
+    **options: Unpack[FitOptions],
+) -> ComponentsResult:
+    """Calibrate with each item's steps on a polynomial trend.
+
+    The pairwise fit of Andrich and Luo (2003). Fewer components than steps
+    steady sparse categories, and can bridge an empty one.
+    """
+    job = FitJob.read(call, responses, None, (f"pc{components}", max_iter, tol), options)
+    fit, pooled = fit_pairwise(job.responses, job.anchors, job.settings, call.notes)
+    calibration = job.calibration("components", fit, pooled)
+    job.suggest_marginal(calibration)
+    return job.result(
+        ComponentsResult,
+        fit,
+        calibration,
+        component_table=lambda: component_table(calibration, components),
+    )

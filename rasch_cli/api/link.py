@@ -1,0 +1,45 @@
+"""`link`."""
+
+from typing import Annotated, Unpack
+
+from rasch_cli.api.calls import Call, operation
+from rasch_cli.api.options import FileOptions
+from rasch_cli.api.parameters import Input, Range
+from rasch_cli.api.results import Frame, Result
+from rasch_cli.core.scaling import linking
+from rasch_cli.errors import listing
+from rasch_cli.formats.tables.drift import DRIFT
+
+
+class LinkResult(Result):
+    drift = Frame()
+
+
+@operation
+def link(
+    call: Call,
+    parameters: Input,
+    *,
+    to: Input,
+    min_anchors: Annotated[int, Range(1)] = 3,
+    **options: Unpack[FileOptions],
+) -> LinkResult:
+    """Put a later wave on an earlier wave's scale, keeping its growth.
+
+    Each dimension is shifted by the mean change of its common items, leaving
+    out those that drifted in location or shape. The earlier r and s follow.
+    """
+    later, earlier, notes = call.read_parameters(parameters), call.read_parameters(to), call.notes
+    linked, items = linking.link(later, earlier, min_anchors, notes)
+    for name, metric in zip(linked.instrument.dimensions, linked.metrics):
+        anchors = sum(item.dimension == name and item.status == "anchor" for item in items)
+        notes.say(
+            f"{name}: {anchors} anchors, shift {metric.link_shift:+z.3f} logits, "
+            f"link error {metric.link_se:.3f}"
+        )
+    for status in ("new", "dropped"):
+        if names := [item.item for item in items if item.status == status]:
+            notes.say(f"{status}: {listing(names, 20)}")
+    if drifted := [item.item for item in items if item.status == "drifted"]:
+        notes.warn(f"these items drifted, and are not used as anchors: {listing(drifted)}")
+    return call.parameter_result(LinkResult, linked, drift=lambda: DRIFT.of_rows(items))

@@ -1,0 +1,43 @@
+"""What a user can do about each refusal of the core, which knows nothing of options."""
+
+from rasch_cli.errors import Cause
+
+REMEDIES = {
+    Cause.UNEQUAL_CATEGORIES: (
+        "If the items share a scale, declare its min and max in the codebook; if not, use "
+        "--model pcm."
+    ),
+    Cause.EMPTY_CATEGORY: (
+        "Merge it with a neighbour in the codebook's codes (as in 0|1+2|3), pass --merge-empty, or "
+        "bridge it by fit-components with fewer --components. If a code beyond it means no answer, "
+        "pass that to --missing."
+    ),
+    Cause.UNINFORMATIVE_CATEGORY: (
+        "Merge it with a neighbour in the codebook's codes, leave the item out, or use "
+        "fit-marginal."
+    ),
+    Cause.UNLINKED_ITEMS: (
+        "Add persons who answered both, tie the blocks with --anchors, or give each its own "
+        "dimension."
+    ),
+    Cause.ONE_WAY_LINK: "Tie the blocks with --anchors, leave one out, or add persons.",
+    Cause.NO_FINITE_ESTIMATE: (
+        "Merge categories in the codebook's codes, use a model with fewer parameters (--model rsm, "
+        "fit-components), or add persons."
+    ),
+    Cause.UNCONVERGED: "Raise --max-iter, or pass --allow-unconverged to see the estimates so far.",
+    Cause.UNSHARED_DIMENSIONS: "Take them in separate runs, by --select or --exclude.",
+    Cause.CONTRADICTORY_ANCHORS: "Anchor locations only (leave step blank), or use --model pcm.",
+    Cause.NO_POPULATION: "Pass --population with the fit's latent table.",
+    Cause.NO_POOLED_FIT: "--pooled supplies a pooled fit.",
+    Cause.ALREADY_ANCHORED: (
+        "Use the table as it is, or fit the wave without --anchors and link that."
+    ),
+    Cause.BLANK_ERRORS: (
+        "Fit it to more persons, or hold the earlier steps fixed with --anchors in the fit."
+    ),
+    Cause.FEW_ANCHORS: (
+        "Check that both waves use the same item names and codes, or lower --min-anchors."
+    ),
+    Cause.OTHER_RESPONSES: "The bootstrap needs the --responses that the table was fitted to.",
+}

@@ -1,0 +1,92 @@
+"""Read responses as the options ask, for a fit or for a stored calibration."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rasch_cli.api.calls import Call
+from rasch_cli.api.options import DesignOptions, ResponseOptions, WeightOptions, design_of
+from rasch_cli.api.parameters import Input
+from rasch_cli.core.estimation.fits import item_counts
+from rasch_cli.errors import InputError, UsageError, listing
+from rasch_cli.formats.codebook.codes import parse_missing
+from rasch_cli.model.calibration import Calibration
+from rasch_cli.model.responses import Responses
+
+if TYPE_CHECKING:
+    from rasch_cli.formats.responses.reading import Reading
+
+
+class CountingOptions(ResponseOptions, WeightOptions, total=False):
+    pass
+
+
+def reading_of(options: ResponseOptions, **settled: Any) -> "Reading":
+    """Whichever of the reading options a function has, and what it has `settled` itself."""
+    from rasch_cli.formats.responses.reading import Reading
+
+    given: dict[str, Any] = dict(options)
+    missing = parse_missing("|".join(given.get("missing", ())))
+    named = {name: given[name] for name in ("id", "select", "exclude") if name in given}
+    return Reading(missing=missing, **(named | settled))
+
+
+def refuse_idle(call: Call, responses: Input | None) -> None:
+    """Options that describe a response file mean nothing without one."""
+    describing = {*ResponseOptions.__annotations__, *DesignOptions.__annotations__}
+    idle = [name for name in call.given if name in describing - {"encoding", "sheet"}]
+    if responses is None and idle:
+        raise UsageError(f"{listing(map(call.flag, idle))}: this describes --responses.")
+
+
+def fitted_responses(
+    call: Call, table: Input, calibration: Calibration, options: CountingOptions, whole: bool
+) -> Responses:
+    """Responses to a table's items, weighted as in its fit; with its `whole` design if asked."""
+    from rasch_cli.formats.responses.reading import read_for_instrument
+
+    method = calibration.method
+    record = design_of(options, method.design)
+    reading = reading_of(
+        options,
+        design=record if whole else record.only("weight", "count"),
+        regress=method.regress if whole else (),
+    )
+    file = call.open(table)
+    return read_for_instrument(file, calibration.instrument, reading, call.notes).responses
+
+
+def _with_counts(calibration: Calibration, responses: Responses, name: str) -> Calibration:
+    n, p = item_counts(responses)
+    if lacking := [item for item, count in zip(calibration.instrument.names, n) if not count]:
+        raise InputError(
+            f"{name} has no responses to {listing(lacking)}. Delete their rows from the parameter "
+            "table, or use the responses that it was fitted to."
+        )
+    return replace(calibration, n=n, p=p)
+
+
+def read_counted(
+    call: Call,
+    table: Input,
+    responses: Input | None,
+    options: CountingOptions,
+    needed: tuple[str, ...] = ("p",),
+    recount: bool = True,
+) -> Calibration:
+    """A parameter table with its counts, `n` and `p`.
+
+    They come from any `responses` if `recount` is set, other weights are named or it lacks them.
+    """
+    file, calibration = call.open(table), call.read_parameters(table)
+    if responses is not None:
+        blank = np.isnan([calibration.n.sum(), calibration.p.sum()]).any()
+        if recount or blank or options.keys() & WeightOptions.__annotations__:
+            counted = fitted_responses(call, responses, calibration, options, whole=False)
+            return _with_counts(calibration, counted, call.open(responses).name)
+    elif lacking := [name for name in needed if np.isnan(getattr(calibration, name)).any()]:
+        raise InputError(
+            f"{file.name} lacks the counts {' and '.join(lacking)}. Pass the data with --responses."
+        )
+    return calibration

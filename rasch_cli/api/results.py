@@ -1,0 +1,111 @@
+"""What the functions return: tables, made when they are first asked for, and documents."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from os import PathLike, fspath
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from rasch_cli.core.numerics.parallel import own_threads
+from rasch_cli.errors import UsageError
+from rasch_cli.formats.io.outputs import Outputs
+from rasch_cli.formats.io.writers import Table, arrow_table, check_ending, write_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Makes a table, whole or in blocks of rows. It neither refuses nor warns, and gives the same table
+# every time.
+Maker: TypeAlias = Callable[[], Table | Iterable[Table]]
+
+
+class Frame:
+    """A result's table, as an attribute that holds a DataFrame. `needs` says when there is one."""
+
+    def __init__(self, needs: str = "") -> None:
+        self.needs = needs
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, result: "Result | None", owner: type) -> "pd.DataFrame":
+        if result is None:
+            return self
+        frame = vars(result)[self._name] = result.frame(self._name)
+        return frame
+
+
+class Result:
+    """A command's tables. Pass it to another function wherever that takes the main one.
+
+    `notes` are the summaries that the command prints. `shown` are the columns for a terminal.
+    """
+
+    table = Frame()
+
+    def __init__(self, table: Maker, shown: Sequence[str] = (), **further: Maker) -> None:
+        self._makers, self.shown = {"table": table, **further}, shown
+        self.notes: list[str] = []
+
+    def blocks(self, name: str = "table") -> Iterable[Table]:
+        if name not in self._makers:
+            raise UsageError(f"there is no {name} table without {getattr(type(self), name).needs}.")
+        made = self._makers[name]()
+        return [made] if isinstance(made, dict) else made
+
+    def arrow(self, name: str = "table") -> Any:
+        """One of the tables as an Arrow table."""
+        import pyarrow as pa
+
+        with own_threads():
+            return pa.concat_tables(map(arrow_table, self.blocks(name)))
+
+    def frame(self, name: str) -> "pd.DataFrame":
+        """Text is plain text, and a column with blanks has pandas' nullable type if it needs it."""
+        import pandas as pd
+        import pyarrow as pa
+
+        table = self.arrow(name)
+        columns = {}
+        for label, cells in zip(table.column_names, table.columns):
+            cells = (
+                cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
+            )
+            cells = cells.cast(pa.int64()) if pa.types.is_integer(cells.type) else cells
+            nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+            columns[label] = cells.to_pandas(
+                types_mapper=nullable.get if cells.null_count else None
+            )
+        return pd.DataFrame(columns, copy=False)
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        return self.arrow().__arrow_c_stream__(requested_schema)
+
+    def write(self, path: str | PathLike[str], name: str = "table") -> None:
+        """Write one of the tables, as the command would, in the format that the ending names."""
+        check_ending(fspath(path))
+        with own_threads(), closing(Outputs()) as outputs:
+            with outputs.open(fspath(path)) as stream:
+                write_table(self.blocks(name), fspath(path), stream)
+            outputs.commit()
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {', '.join(self._makers)}>"
+
+
+class Document:
+    """A figure or a report. `format` is the ending of its file."""
+
+    def __init__(self, content: bytes, format: str) -> None:
+        self.content, self.format = content, format
+        self.notes: list[str] = []
+
+    def write(self, path: str | PathLike[str]) -> None:
+        if not fspath(path).lower().endswith(f".{self.format}"):
+            raise UsageError(f"{path}: this is written as .{self.format}.")
+        with closing(Outputs()) as outputs:
+            with outputs.open(fspath(path)) as stream:
+                stream.write(self.content)
+            outputs.commit()
+
+    def __repr__(self) -> str:
+        return f"<Document: {len(self.content):,} bytes of {self.format}>"

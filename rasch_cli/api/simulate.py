@@ -1,0 +1,79 @@
+"""`simulate`."""
+
+from collections.abc import Iterator
+from typing import Annotated, Unpack
+
+import numpy as np
+
+from rasch_cli.api.calls import Call, operation
+from rasch_cli.api.options import FileOptions
+from rasch_cli.api.parameters import Input, Range, Seed
+from rasch_cli.api.results import Result
+from rasch_cli.core.simulation import draw_persons, draw_scores
+from rasch_cli.errors import refuse
+from rasch_cli.formats.io import arrow
+from rasch_cli.formats.io.writers import Nullable, Table
+from rasch_cli.formats.tables.latent import read_population
+from rasch_cli.model.arrays import Ints
+from rasch_cli.model.calibration import Calibration
+from rasch_cli.model.instrument import Item, key
+from rasch_cli.model.population import Population
+
+CELLS_PER_BLOCK = 4_000_000
+
+
+@operation
+def simulate(
+    call: Call,
+    parameters: Input,
+    *,
+    persons: Annotated[int, Range(1, 100_000_000)] = 1000,
+    population: Input | None = None,
+    missing_rate: Annotated[float, Range(0, below=1)] = 0.0,
+    theta: bool = False,
+    seed: Seed = 0,
+    **options: Unpack[FileOptions],
+) -> Result:
+    """Draw simulated responses, in the table's own codes.
+
+    Without a population, dimensions are independent and normal in fitted
+    logits, with mean 0 and the table's latent_sd, or 1.
+    """
+    calibration = call.read_parameters(parameters)
+    instrument = calibration.instrument
+    added = ["id", *(f"{name}_true" for name in instrument.dimensions if theta)]
+    taken = [name for name in added if key(name) in instrument.index]
+    refuse("an item has the name of a column that simulate adds", taken, "Rename it.")
+    source = _plain(calibration)
+    if population is not None:
+        source = read_population(call.open(population), calibration)
+    size = max(1000, CELLS_PER_BLOCK // len(instrument.items))
+
+    def blocks() -> Iterator[Table]:
+        rng = np.random.default_rng(seed)
+        for start in range(0, persons, size):
+            true = draw_persons(source, min(size, persons - start), rng)
+            scores = draw_scores(instrument, calibration.logits, true, rng, missing_rate)
+            table = {"id": arrow.as_text(arrow.from_numpy(np.arange(len(true)) + start + 1))}
+            table |= {i.name: _coded(i, row) for i, row in zip(instrument.items, scores.by_item)}
+            for name, metric, logits in zip(instrument.dimensions, calibration.metrics, true.T):
+                table |= {f"{name}_true": logits / metric.alpha + metric.s} if theta else {}
+            yield table
+        call.notes.say(f"simulated {persons:,} persons on {len(instrument.items)} items")
+
+    return Result(blocks)
+
+
+def _plain(calibration: Calibration) -> Population:
+    alpha = calibration.per_dimension("alpha")
+    sd = calibration.per_dimension("latent_sd")
+    sd = alpha * np.where(np.isnan(sd), calibration.per_dimension("r"), sd)
+    return Population(np.zeros(len(sd)), np.diag(sd**2))
+
+
+def _coded(item: Item, scores: Ints) -> object:
+    """Raw values for scores. Of merged end codes, the inner one is the one that was in use."""
+    codes = [item.codes[0][-1], *(group[0] for group in item.codes[1:])]
+    if all(len(code) < 5 and code.removeprefix("-").isdecimal() for code in codes):
+        return Nullable(np.array(codes).astype(np.int16)[scores], scores >= 0)
+    return arrow.repeated_text(["", *codes], scores + 1)

@@ -1,0 +1,159 @@
+"""Make a command of a function: parse, one call, write."""
+
+import inspect
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+import click
+from click.core import ParameterSource
+from click.shell_completion import CompletionItem
+
+from rasch_cli.api.calls import listening
+from rasch_cli.api.parameters import Parameter, split_commas
+from rasch_cli.cli import options as shared
+from rasch_cli.cli.display import Messages
+from rasch_cli.cli.options import Option
+from rasch_cli.cli.writing import Writer
+from rasch_cli.core.numerics.parallel import own_threads
+from rasch_cli.errors import GateFailed, UsageError
+
+TABLE_HELP = "Write the table to this .csv, .csv.gz or .parquet file.  [default: stdout]"
+# From the path of a figure or report and the arguments given: any arguments that its name implies.
+Naming = Callable[[str, dict[str, Any]], dict[str, Any]]
+
+
+class FilePath(click.ParamType):
+    """A path. Whether it can be read is a matter of input (exit 3), not of usage."""
+
+    name = "file"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> str:
+        if not value:
+            self.fail("the file name is empty.", param, ctx)
+        return str(value)
+
+    def shell_complete(self, ctx: Any, param: Any, incomplete: str) -> list[CompletionItem]:
+        return [CompletionItem(incomplete, type="file")]
+
+
+def _type(parameter: Parameter) -> Any:
+    """Enough to parse the text. The function itself checks ranges."""
+    if parameter.kind == "choice":
+        return click.Choice(parameter.choices, case_sensitive=False)
+    if parameter.kind.startswith("input"):
+        return FilePath()
+    return {"int": int, "float": float, "bool": bool}.get(parameter.kind, str)
+
+
+def _argument(parameter: Parameter) -> click.Argument:
+    name, kind = parameter.name, _type(parameter)
+    if parameter.kind == "choice":
+        return click.Argument([name], type=kind, metavar=name.upper())
+    if parameter.collects:
+        return click.Argument([name], type=kind, nargs=-1)
+    return click.Argument([name], type=kind, required=False)
+
+
+def _option(option: Option, parameter: Parameter) -> click.Option:
+    required = parameter.default is inspect.Parameter.empty
+    shown = not required and parameter.default not in (None, ()) and parameter.kind != "bool"
+    shown &= "[default" not in option.help
+    return click.Option(
+        [option.flag, parameter.name],
+        type=_type(parameter),
+        is_flag=parameter.kind == "bool" or None,
+        multiple=parameter.collects,
+        required=required,
+        metavar=option.metavar,
+        help=option.help + f"  [default: {parameter.default}]" * shown,
+    )
+
+
+class Command(click.Command):
+    """A function of `rasch_cli.api` on the command line. Its files appear only if it returns.
+
+    `more_help` follows the function's own description. A figure or report has a `naming`.
+    """
+
+    def __init__(
+        self,
+        function: Any,
+        *options: Option,
+        example: str,
+        more_help: str = "",
+        output_help: str = TABLE_HELP,
+        naming: Naming | None = None,
+    ) -> None:
+        self._function, self._naming = function, naming
+        self._parameters: dict[str, Parameter] = function.parameters
+        self._tables = [option.flag[2:].replace("-", "_") for option in options if option.output]
+        by_flag = {p.flag: p for p in self._parameters.values() if not p.positional}
+        self._sections: dict[str, list[click.Option]] = {}
+        for option in (*options, *shared.FILES):
+            self._sections.setdefault(option.section, []).append(
+                click.Option([option.flag], type=FilePath(), help=option.help)
+                if option.output
+                else _option(option, by_flag.pop(option.flag))
+            )
+        assert not by_flag, f"{function.command} has no options for {list(by_flag)}"
+        self._sections["Output"] = [
+            click.Option(["-o", "--output"], type=FilePath(), default="-", help=output_help),
+            *self._sections.pop("Output", []),
+            click.Option(["-q", "--quiet"], is_flag=True, help="Print only warnings and errors."),
+        ]
+        params: list[click.Parameter] = [
+            _argument(p) for p in self._parameters.values() if p.positional
+        ]
+        params += [option for group in self._sections.values() for option in group]
+        parts = inspect.getdoc(function), more_help, f"\b\nExample:\n  {example}"
+        super().__init__(function.command, params=params, help="\n\n".join(filter(None, parts)))
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, group in self._sections.items():
+            last = [self.get_help_option(ctx)] if title == "Output" else []
+            records = (option.get_help_record(ctx) for option in (*group, *last) if option)
+            with formatter.section(title):
+                formatter.write_dl([record for record in records if record])
+
+    def _given(self, ctx: click.Context) -> dict[str, Any]:
+        """What the user typed. A main input that is left out is standard input."""
+        given = {}
+        for name, parameter in self._parameters.items():
+            value = ctx.params[name]
+            if parameter.positional:
+                given[name] = value or (("-",) if parameter.collects else "-")
+            elif ctx.get_parameter_source(name) is not ParameterSource.DEFAULT:
+                listed = parameter.kind in ("names", "numbers")
+                given[name] = [v for text in value for v in split_commas(text)] if listed else value
+        return given
+
+    def _call(self, given: dict[str, Any]) -> Any:
+        arguments: list[Any] = []
+        for name, parameter in self._parameters.items():
+            if parameter.positional:
+                arguments += given.pop(name) if parameter.variadic else [given.pop(name)]
+        return self._function(*arguments, **given)
+
+    def invoke(self, ctx: click.Context) -> None:
+        given, notes = self._given(ctx), Messages(ctx.params["quiet"])
+        inputs = [
+            path
+            for name, value in given.items()
+            if self._parameters[name].kind.startswith("input")
+            for path in (value if isinstance(value, tuple) else [value])
+        ]
+        paths = {name: ctx.params[name] for name in self._tables if ctx.params[name]}
+        writer = Writer(paths | {"table": ctx.params["output"]}, notes)
+        with closing(notes), closing(writer), listening(notes), own_threads():
+            try:
+                given |= self._naming(ctx.params["output"], given) if self._naming else {}
+                writer.check(inputs, tables=not self._naming)
+                writer.write(self._call(given))
+            except UsageError as error:
+                raise click.UsageError(str(error), ctx) from None
+            except GateFailed as failure:
+                # Streams get their tables. Files are not committed, so Make tries again.
+                writer.write(failure.result)
+                raise
+            writer.commit()

@@ -1,0 +1,134 @@
+"""Read a sampling design from the columns that its record names."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from rasch_cli.core.survey.variance import design_size
+from rasch_cli.errors import InputError, Notes, listing
+from rasch_cli.formats import limits
+from rasch_cli.formats.io.columns import PersonColumn, matching_columns
+from rasch_cli.model.arrays import Floats, Ints
+from rasch_cli.model.design import DesignRecord, Replicates, SamplingDesign
+from rasch_cli.model.instrument import key
+
+Columns = Mapping[str, PersonColumn]
+# Replicate weights that total more or less than this share of the full weights are something else.
+REPLICATE_TOTALS = 0.5, 2.0
+
+
+def require_columns(name: str, record: DesignRecord, columns: Columns) -> None:
+    """Refuse a file, called `name`, that lacks a column of the design."""
+    for option in ("weight", "cluster", "strata", "replicates", "jackknife", "count"):
+        value = getattr(record, option)
+        for pattern in filter(None, value if isinstance(value, tuple) else [value]):
+            if not matching_columns(columns, pattern):
+                raise InputError(
+                    f"{name} has no column {pattern}, which the sampling design names as "
+                    f"--{option}. Add the column, name another, or pass --{option} none."
+                )
+
+
+def read_counts(record: DesignRecord, columns: Columns) -> Ints | None:
+    """How many persons each row stands for."""
+    if not record.count:
+        return None
+    column = columns[key(record.count)]
+    counts = column.numbers()
+    with np.errstate(invalid="ignore"):
+        whole = (counts >= 0) & (counts % 1 == 0)
+    remedy = "Give each row a whole number of persons; sampling weights go to --weight."
+    column.refuse(~whole, "counts are blank, negative or fractional", remedy)
+    if not 0 < counts.sum() <= limits.COUNTED_PERSONS:
+        raise InputError(
+            f"{column.source.file.name}: {column.name} adds up to {counts.sum():,.0f} persons, "
+            f"where the limits are 1 and {limits.COUNTED_PERSONS:,}."
+        )
+    return counts.astype(np.int64)
+
+
+def _labels(column: PersonColumn, what: str, remedy: str) -> Ints:
+    labels = column.groups()[1]
+    column.refuse(labels < 0, f"{what} are blank", remedy)
+    return labels
+
+
+def _given_replicates(record: DesignRecord, columns: Columns, weights: Floats) -> Replicates:
+    others = set(map(key, record.columns[:-1]))
+    chosen = [c for c in matching_columns(columns, record.replicates) if key(c.name) not in others]
+    name = columns[key(record.weight)].source.file.name
+    if not 2 <= len(chosen) <= limits.REPLICATES:
+        raise InputError(
+            f"{name}: --replicates {record.replicates} matches {len(chosen)} columns, where 2 to "
+            f"{limits.REPLICATES:,} are needed. Quote the pattern, as in 'W_FSTR*'."
+        )
+    by_replicate = np.ones((len(chosen), len(weights)), np.float32)
+    strays = []
+    for row, column in zip(by_replicate, chosen):
+        values = column.weights()
+        np.divide(values, weights, out=row, where=weights > 0, casting="same_kind")
+        if not REPLICATE_TOTALS[0] < values.sum() / weights.sum() < REPLICATE_TOTALS[1]:
+            strays.append(column.name)
+    if strays:
+        raise InputError(
+            f"{name}: the replicate weights {listing(strays, 5)} do not add up to about the same "
+            f"as {record.weight}. Each must be a whole weight, not a factor or another column."
+        )
+    multiplier = record.replicate_factor or 1 / (len(chosen) * (1 - (record.fay or 0.0)) ** 2)
+    return Replicates(np.ascontiguousarray(by_replicate.T), np.arange(len(weights)), multiplier)
+
+
+def _jackknife(record: DesignRecord, columns: Columns) -> Replicates:
+    """Two replicates a zone, as TIMSS builds them: each doubles one half and drops the other."""
+    zones, halves = (columns[key(name)] for name in record.jackknife)
+    zone = _labels(zones, "jackknife zones", "Give each person's zone.")
+    labels, half = halves.groups()
+    if len(labels) != 2 or zone.max() >= limits.REPLICATES // 2:
+        raise InputError(
+            f"{zones.source.file.name}: --jackknife takes up to {limits.REPLICATES // 2} zones and "
+            f"then their two halves, but {zones.name} has {zone.max() + 1:,} values and "
+            f"{halves.name} has {len(labels):,}."
+        )
+    halves.refuse(half < 0, "jackknife halves are blank", "Give each person's half, 0 or 1.")
+    factors = 1 + np.kron(np.eye(zone.max() + 1), [[1, -1], [-1, 1]])
+    return Replicates(factors.astype(np.float32), 2 * zone + half, 0.5, per_df=2)
+
+
+def read_design(record: DesignRecord, columns: Columns) -> SamplingDesign:
+    """One entry for each row, before any counts are applied."""
+    weights = columns[key(record.weight)].weights() if record.weight else None
+    clusters = strata = replicates = None
+    if record.cluster:
+        remedy = "Name each person's cluster; a person sampled alone is a cluster of one."
+        clusters = _labels(columns[key(record.cluster)], "clusters", remedy)
+    if record.strata:
+        strata = _labels(columns[key(record.strata)], "strata", "Name each person's stratum.")
+        if clusters is not None:  # Surveys often number their clusters afresh in each stratum.
+            clusters = np.unique(strata * (clusters.max() + 1) + clusters, return_inverse=True)[1]
+    if record.jackknife:
+        replicates = _jackknife(record, columns)
+    elif record.replicates and weights is not None:
+        replicates = _given_replicates(record, columns, weights)
+    return SamplingDesign(weights, clusters, strata, None, replicates).normalised()
+
+
+def announce(
+    name: str, record: DesignRecord, design: SamplingDesign, persons: int, notes: Notes
+) -> None:
+    """Say what was found, since a wrong column shows in these counts."""
+    size = design_size(design, persons)
+    parts = [f"{persons:,} persons counted by {record.count}"] * bool(record.count)
+    parts += [f"weighted by {record.weight}"] * bool(record.weight)
+    parts += [f"{size.clusters:,} clusters of {record.cluster}"] * bool(size.clusters)
+    parts += [f"{size.strata:,} strata of {record.strata}"] * bool(size.strata)
+    parts += [f"errors from {size.replicates} replicates"] * bool(size.replicates)
+    if size.clusters or size.strata or size.replicates:
+        parts.append(f"{size.df:,} degrees of freedom")
+    if parts:
+        notes.say(f"{name}: {'; '.join(parts)}")
+    sizes = design.stratum_sizes
+    if sizes is not None and not size.replicates and (lonely := np.count_nonzero(sizes == 1)):
+        notes.warn(
+            f"{name}: {lonely:,} strata have one sampled unit, which is measured from the overall "
+            "mean; that errs toward large errors"
+        )

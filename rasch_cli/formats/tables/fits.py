@@ -1,0 +1,73 @@
+"""The further tables of a fit: its summary, covariance, components and coefficients."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from rasch_cli.core.estimation.constraints import COMPONENTS as COMPONENT_NAMES
+from rasch_cli.core.estimation.constraints import components
+from rasch_cli.core.estimation.fits import Fit
+from rasch_cli.core.survey.variance import DesignSize
+from rasch_cli.formats.io.writers import Table
+from rasch_cli.formats.tables.parameter_table import step_columns
+from rasch_cli.formats.tables.schema import COUNT, FLAG, NUMBER, TEXT, Schema, with_errors
+from rasch_cli.model.arrays import Floats
+from rasch_cli.model.calibration import Calibration
+
+SUMMARY = Schema(
+    "summary",
+    "dimension loglik iterations converged",
+    {
+        "dimension": TEXT,
+        **dict.fromkeys(["persons", "items", "parameters"], COUNT),
+        "loglik": NUMBER,
+        "iterations": COUNT,
+        "converged": FLAG,
+        **dict.fromkeys(["clusters", "strata", "replicates", "df"], COUNT),
+    },
+)
+COMPONENTS = Schema(
+    "components",
+    "item location spread",
+    {"dimension": TEXT, "item": TEXT, **with_errors(*COMPONENT_NAMES)},
+)
+COEFFICIENTS = Schema(
+    "coefficients",
+    "dimension term estimate",
+    {"dimension": TEXT, "term": TEXT, "estimate": NUMBER, "se": NUMBER},
+)
+
+
+def summary_table(fit: Fit, size: DesignSize) -> Table:
+    found = {name: count or np.nan for name, count in asdict(size).items()}
+    return SUMMARY.of_rows(asdict(summary) | found for summary in fit.summaries)
+
+
+def covariance_table(fit: Fit, calibration: Calibration) -> Table:
+    keys, r = step_columns(calibration.instrument), calibration.per_step("r")
+    labels = (f"{item}:{step}" for item, step in zip(keys["item"], keys["step"]))
+    covariance = np.nan if fit.covariance is None else fit.covariance
+    return keys | dict(zip(labels, covariance * np.outer(r, r)))
+
+
+def component_table(calibration: Calibration, count: int) -> Table:
+    instrument = calibration.instrument
+    values, errors = components(instrument.layout, calibration.xi, calibration.cov, count)
+    table: Table = {"dimension": [i.dimension for i in instrument.items], "item": instrument.names}
+    for k, name in enumerate(COMPONENT_NAMES):
+        table |= {name: values[:, k], f"{name}_se": errors[:, k]}
+    return COMPONENTS.table(table)
+
+
+def coefficient_table(
+    dimensions: list[str], terms: tuple[str, ...], estimates: Floats, errors: Floats
+) -> Table:
+    """The numbers are [dimensions, terms]."""
+    return COEFFICIENTS.table(
+        {
+            "dimension": [name for name in dimensions for _ in terms],
+            "term": list(terms) * len(dimensions),
+            "estimate": estimates.ravel(),
+            "se": errors.ravel(),
+        }
+    )

@@ -1,0 +1,19 @@
+"""Simulated samples with the designs of real surveys."""
+
+import numpy as np
+from scipy.linalg import hadamard
+
+from tests.support import frame_of, instrument_of, simulated
+
+
+def stratified_sample(rng, zones=30, size=25, steps=(2,) * 8):
+    """Two schools in each zone, with weights `w` and Fay's balanced replicates `rw1`, `rw2`, ..."""
+    instrument, school = instrument_of(steps), np.arange(2 * zones * size) // size
+    zone, half = school // 2, school % 2
+    theta = rng.normal(0, 0.5, zones)[zone] + rng.normal(0, 0.4, 2 * zones)[school]
+    theta += rng.normal(size=len(school))
+    w = rng.uniform(50, 150, 2 * zones)[school]
+    signs = hadamard(2 ** int(np.ceil(np.log2(zones + 1))))[zone + 1] * (2 * half - 1)[:, None]
+    replicates = {f"rw{r + 1}": w * (1 + 0.5 * column) for r, column in enumerate(signs.T)}
+    responses = simulated(instrument, np.linspace(-1, 1, sum(steps)), theta[:, None], rng)
+    return frame_of(responses, w=w, zone=zone, half=half, **replicates)
