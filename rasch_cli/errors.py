@@ -23,6 +23,8 @@ class Cause(Enum):
     BLANK_ERRORS = auto()
     FEW_ANCHORS = auto()
     OTHER_RESPONSES = auto()
+    ROUTED = auto()
+    ROUTED_COVARIATE = auto()
 
 
 class RaschError(Exception):

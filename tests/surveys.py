@@ -17,3 +17,13 @@ def stratified_sample(rng, zones=30, size=25, steps=(2,) * 8):
     replicates = {f"rw{r + 1}": w * (1 + 0.5 * column) for r, column in enumerate(signs.T)}
     responses = simulated(instrument, np.linspace(-1, 1, sum(steps)), theta[:, None], rng)
     return frame_of(responses, w=w, zone=zone, half=half, **replicates)
+
+
+def shaped(rng, shape, size):
+    """Draws of mean 0 and variance 1. The skewed ones have skewness 1.4 and 0.8."""
+    if shape == "two humps":
+        return (rng.normal(0, 0.5, size) + 2 * (rng.random(size) < 0.4) - 0.8) / 1.1
+    if "skewed" in shape:
+        k = 6 if shape.startswith("mildly") else 2
+        return (rng.gamma(k, size=size) - k) / np.sqrt(k) * (-1 if "left" in shape else 1)
+    return rng.normal(size=size)

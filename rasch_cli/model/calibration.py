@@ -11,6 +11,7 @@ import numpy as np
 from rasch_cli.model.arrays import Floats
 from rasch_cli.model.design import DesignRecord
 from rasch_cli.model.instrument import Instrument
+from rasch_cli.model.link_errors import LinkErrors
 
 NAN = float("nan")
 ESTIMATORS = ("pairwise", "components", "marginal")
@@ -30,6 +31,9 @@ class Metric:
     `base` names the calibration whose fitted logits r and s count from, and `calibration` the
     fit that made these steps. They differ after anchoring or linking; a link added `link_shift`
     to the fit's own logits to bring them to the base's.
+
+    r and s are the whole way from fitted logits. Of that, `multiply` and `add` are the reporting
+    map, which lies on top of the `alignment` of that name.
     """
 
     alpha: float = 1.0
@@ -40,6 +44,22 @@ class Metric:
     latent_sd: float = NAN
     link_se: float = NAN
     link_shift: float = NAN
+    link_errors: LinkErrors = LinkErrors()
+    alignment: str = ""
+    multiply: float = 1.0
+    add: float = 0.0
+
+    @property
+    def rescaled(self) -> bool:
+        return (self.multiply, self.add) != (1, 0)
+
+    @property
+    def aligned_constants(self) -> tuple[float, float]:
+        """r and s without the reporting map."""
+        return self.r / self.multiply, (self.s - self.add) / self.multiply
+
+    def with_link(self, errors: LinkErrors) -> "Metric":
+        return replace(self, link_errors=errors, link_se=errors.se)
 
     @property
     def scale(self) -> str:
@@ -61,6 +81,9 @@ class Method:
     origin: str = ""
     # The degrees of freedom of the errors, where the design limits them.
     df: float = NAN
+    # The population's shape in a marginal fit, and the delivery if it was declared.
+    shape: str = ""
+    delivery: str = ""
 
 
 @dataclass(frozen=True)
@@ -133,6 +156,7 @@ class Calibration:
                 s=float(new_s),
                 latent_sd=metric.latent_sd * k,
                 link_se=metric.link_se * k,
+                link_errors=metric.link_errors.scaled(k),
             )
             for metric, k, new_r, new_s in zip(self.metrics, stretch.tolist(), r, s)
         )
@@ -148,8 +172,45 @@ class Calibration:
 
     def unaligned(self) -> "Calibration":
         """The calibration in fitted logits."""
-        count = len(self.metrics)
-        return self.with_constants(np.ones(count), np.zeros(count))
+        return self.on_metrics([Metric()] * len(self.metrics))
+
+    def on_metrics(self, targets: Sequence[Metric]) -> "Calibration":
+        """The same model with the targets' constants, alignment and reporting map."""
+        moved = self.with_constants([t.r for t in targets], [t.s for t in targets])
+        metrics = (
+            replace(own, alignment=t.alignment, multiply=t.multiply, add=t.add)
+            for own, t in zip(moved.metrics, targets)
+        )
+        return replace(moved, metrics=tuple(metrics))
+
+    def aligned(self, r: Floats, s: Floats) -> "Calibration":
+        """With these constants from fitted logits, under any reporting map that it has."""
+        constants = [(float(a), float(b)) for a, b in zip(r, s)]
+        scales = [
+            replace(m, r=a, s=b, alpha=1 / a).scale for m, (a, b) in zip(self.metrics, constants)
+        ]
+        name = alignment_name(scales)
+        return self.on_metrics(
+            [
+                replace(m, r=m.multiply * a, s=m.multiply * b + m.add, alignment=name)
+                for m, (a, b) in zip(self.metrics, constants)
+            ]
+        )
+
+    def rescaled(self, multiply: float, add: float) -> "Calibration":
+        """With this reporting map in place of any that it has."""
+        return self.on_metrics(
+            [
+                replace(m, r=multiply * r, s=multiply * s + add, multiply=multiply, add=add)
+                for m in self.metrics
+                for r, s in [m.aligned_constants]
+            ]
+        )
+
+
+def alignment_name(scales: Sequence[str]) -> str:
+    """One name for dimensions that were aligned together. A single dimension needs none."""
+    return fingerprint(" ".join(sorted(scales)), 8) if len(scales) > 1 else ""
 
 
 def steps_fingerprint(labels: Sequence[str], xi: Floats) -> str:

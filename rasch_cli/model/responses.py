@@ -1,20 +1,37 @@
 """Scored responses with their sampling design."""
 
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import cached_property
 
 from rasch_cli.model.arrays import Floats, Ints
+from rasch_cli.model.delivery import Delivery
 from rasch_cli.model.design import SamplingDesign
 from rasch_cli.model.instrument import Instrument
 from rasch_cli.model.scores import Scores
 
 
-@dataclass(frozen=True)
-class Covariates:
-    """Columns of a latent regression, [persons, terms], without the intercept."""
+class Role(IntEnum):
+    """Where a covariate came from, in the order in which covariates are crossed into groups."""
 
-    terms: tuple[str, ...]
+    WAVE = 0
+    NAMED = 1
+    BOOKLET = 2
+    # Implied by which answers are present. It is never crossed, and its gaps are no surprise.
+    PRESENCE = 3
+
+
+@dataclass(frozen=True)
+class Covariate:
+    """A column on which ability depends.
+
+    With `labels`, `values` place each person among those groups. Without, they are a quantity.
+    """
+
+    name: str
     values: Floats
+    labels: tuple[str, ...] = ()
+    role: Role = Role.NAMED
 
 
 @dataclass(frozen=True)
@@ -22,19 +39,20 @@ class Responses:
     instrument: Instrument
     scores: Scores
     design: SamplingDesign = SamplingDesign()
-    covariates: Covariates | None = None
+    covariates: tuple[Covariate, ...] = ()
+    delivery: Delivery = Delivery()
 
     @property
     def weights(self) -> Floats | None:
         return self.design.weights
 
     def persons(self, rows: Ints) -> "Responses":
-        covariates = self.covariates
         return Responses(
             self.instrument,
             self.scores.persons(rows),
             self.design.persons(rows),
-            covariates and replace(covariates, values=covariates.values[rows]),
+            tuple(replace(one, values=one.values[rows]) for one in self.covariates),
+            self.delivery.persons(rows),
         )
 
     def items(self, chosen: Ints) -> "Responses":

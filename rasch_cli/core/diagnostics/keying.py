@@ -31,7 +31,7 @@ def _products(scores: Scores) -> tuple[Floats, Floats]:
     return products, pairs
 
 
-def opposed_items(scores: Scores) -> Bools:
+def opposed_items(scores: Scores, evidence: float = EVIDENCE) -> Bools:
     """The items that oppose the majority; in an even split, those that oppose the first item.
 
     Item-rest correlations will not do: where two items of five are reversed, the rest score
@@ -49,4 +49,4 @@ def opposed_items(scores: Scores) -> Bools:
     # Each turn raises signs' products signs, so this ends.
     while (agreement := signs * (products @ signs)).min() < -1e-3:
         signs[agreement.argmin()] *= -1
-    return (by_majority(signs) < 0) & (agreement > EVIDENCE * np.sqrt(pairs.sum(axis=1)))
+    return (by_majority(signs) < 0) & (agreement > evidence * np.sqrt(pairs.sum(axis=1)))

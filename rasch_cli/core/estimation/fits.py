@@ -27,6 +27,8 @@ class Settings:
 
 @dataclass(frozen=True)
 class Summary:
+    """`effective_parameters` is tr(H⁻¹J), and `sample` counts the persons behind `loglik`."""
+
     dimension: str
     persons: int
     items: int
@@ -34,6 +36,18 @@ class Summary:
     loglik: float
     iterations: int
     converged: bool
+    effective_parameters: float
+    sample: int
+
+    @property
+    def aic(self) -> float:
+        """For a composite likelihood, that of Varin and Vidoni (2005)."""
+        return 2 * (self.effective_parameters - self.loglik)
+
+    @property
+    def bic(self) -> float:
+        """For a composite likelihood, that of Gao and Song (2010)."""
+        return float(np.log(max(self.sample, 1))) * self.effective_parameters - 2 * self.loglik
 
 
 @dataclass(frozen=True)

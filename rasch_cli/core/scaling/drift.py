@@ -6,6 +6,9 @@ import numpy as np
 
 from rasch_cli.core.survey.inference import holm, two_sided_p
 from rasch_cli.model.arrays import Bools, Floats, Ints
+from rasch_cli.model.calibration import fingerprint
+from rasch_cli.model.instrument import key
+from rasch_cli.model.link_errors import LinkErrors
 
 ALPHA = 0.05
 
@@ -47,3 +50,12 @@ def find_drift(
             return Drift(change, se, p_holm, anchor)
         worst = {sets[k]: k for k in failing[np.argsort(np.abs(change[failing]))]}
         anchor[list(worst.values())] = False
+
+
+def jackknife(items: list[str], shift: Floats, weights: Floats) -> LinkErrors:
+    """The delete-one-item deviations of the weighted mean shift, under each item's short name."""
+    share = weights / weights.sum()
+    deviations = share * (shift - share @ shift) / np.sqrt(1 - share)
+    return LinkErrors(
+        tuple(zip((fingerprint(key(item), 5) for item in items), deviations.tolist()))
+    )

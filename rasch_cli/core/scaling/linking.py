@@ -1,15 +1,19 @@
 """Put a later calibration on an earlier one's scale through the items that have not drifted."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rasch_cli.core.scaling.drift import find_drift, own_variances
+from rasch_cli.core.scaling.drift import find_drift, jackknife, own_variances
+from rasch_cli.core.scaling.recoding import Profile, refuse_recoded
 from rasch_cli.core.survey.inference import holm, wald_p
 from rasch_cli.errors import Cause, InputError, Notes, NotEstimable, listing, refuse
 from rasch_cli.model.arrays import Floats, Ints
 from rasch_cli.model.calibration import NAN, Calibration, Metric
 from rasch_cli.model.instrument import key
+from rasch_cli.model.link_errors import LinkErrors
 
 LEAST_CHANGE = 0.3
 LEAST_SHAPE_CHANGE, SHAPE_ALPHA = 0.5, 0.01
@@ -31,7 +35,7 @@ class ItemDrift:
 
 
 class _Side:
-    """One of the two calibrations, in fitted logits, with what stands in for blank errors."""
+    """A calibration, in fitted logits, with what stands in for blank errors."""
 
     def __init__(self, calibration: Calibration) -> None:
         self.fitted = fitted = calibration.unaligned()
@@ -44,6 +48,10 @@ class _Side:
         variance = np.concatenate(own)
         self.variance = np.where(np.isnan(variance), [c.mean() for c in self.cov], variance)
 
+    def link_errors(self, dimension: str) -> LinkErrors:
+        place = [key(name) for name in self.instrument.dimensions].index(key(dimension))
+        return self.fitted.metrics[place].link_errors
+
     def steps(self, item: int, chosen: Ints) -> tuple[Floats, Floats, float]:
         """Some of an item's steps, their covariance, and the variance of their mean."""
         cov, xi = self.cov[item], self.fitted.xi[self.instrument.layout.steps(item)]
@@ -51,23 +59,29 @@ class _Side:
         return xi[chosen], cov[np.ix_(chosen, chosen)], self.variance[item] + excess @ cov @ excess
 
 
-def _common_steps(new: _Side, old: _Side) -> dict[int, tuple[int, Ints, Ints]]:
-    """For each item in both: its earlier position, and its matching steps on either side."""
-    by_codes = new.fitted.has_codes and old.fitted.has_codes
-    common = {}
+def _matching(new: _Side, i: int, old: _Side) -> tuple[int, Ints, Ints] | None:
+    """An item's earlier position, and its matching steps on either side."""
+    item = new.instrument.items[i]
+    j = old.instrument.index.get(key(item.name))
+    if j is None or key(old.instrument.items[j].dimension) != key(item.dimension):
+        return None
+    earlier = old.instrument.items[j]
+    if new.fitted.has_codes and old.fitted.has_codes:
+        pairs = item.matching_steps(earlier)
+    else:  # Without codes on one side, steps can only be matched by their numbers.
+        alike = len(item.codes) == len(earlier.codes) and not (item.merged or earlier.merged)
+        pairs = {k: k for k in range(len(item.codes) - 1) if alike}
+    return (j, np.array(list(pairs)), np.array(list(pairs.values()))) if pairs else None
+
+
+def _sources(new: _Side, bank: list[_Side]) -> dict[int, tuple[_Side, int, Ints, Ints]]:
+    """For each item that the bank has: the table in which it has the least link error."""
+    sources = {}
     for i, item in enumerate(new.instrument.items):
-        j = old.instrument.index.get(key(item.name))
-        if j is None or key(old.instrument.items[j].dimension) != key(item.dimension):
-            continue
-        earlier = old.instrument.items[j]
-        if by_codes:
-            pairs = item.matching_steps(earlier)
-        else:  # Without codes on one side, steps can only be matched by their numbers.
-            alike = len(item.codes) == len(earlier.codes) and not (item.merged or earlier.merged)
-            pairs = {k: k for k in range(len(item.codes) - 1) if alike}
-        if pairs:
-            common[i] = (j, np.array(list(pairs)), np.array(list(pairs.values())))
-    return common
+        found = [(old, *match) for old in bank if (match := _matching(new, i, old))]
+        if found:
+            sources[i] = min(found, key=lambda one: one[0].link_errors(item.dimension).se)
+    return sources
 
 
 def _shape_test(change: Floats, cov: Floats, df: float) -> tuple[float, float]:
@@ -81,8 +95,19 @@ def _shape_test(change: Floats, cov: Floats, df: float) -> tuple[float, float]:
     return float(np.abs(centring @ change).max()), float(wald_p(wald, int(kept.sum()), df))
 
 
-def _earlier_metrics(new: Calibration, old: Calibration) -> list[Metric]:
-    metrics = dict(zip(map(key, old.instrument.dimensions), old.metrics))
+def _earlier_metrics(new: Calibration, bank: Sequence[Calibration]) -> list[Metric]:
+    metrics: dict[str, Metric] = {}
+    mixed = [
+        name
+        for old in bank
+        for name, metric in zip(old.instrument.dimensions, old.metrics)
+        if metrics.setdefault(key(name), metric).scale != metric.scale
+    ]
+    refuse(
+        "the earlier tables are on different scales, so they are not one bank",
+        list(dict.fromkeys(mixed)),
+        "Give the first wave's table, and the later waves' tables as they were linked to it.",
+    )
     names = new.instrument.dimensions
     refuse(
         "the earlier table has no such dimension, so no anchors",
@@ -110,82 +135,89 @@ def _earlier_metrics(new: Calibration, old: Calibration) -> list[Metric]:
 
 
 def link(
-    later: Calibration, earlier: Calibration, min_anchors: int, notes: Notes
+    later: Calibration, earlier: Sequence[Calibration], min_anchors: int, notes: Notes
 ) -> tuple[Calibration, list[ItemDrift]]:
+    """`earlier` is a bank of tables on one scale."""
     targets = _earlier_metrics(later, earlier)
     if np.isnan(later.xi_se).any():
         raise InputError(
             "the later table has blank errors (xi_se), so drift cannot be tested.",
             Cause.BLANK_ERRORS,
         )
-    if np.isnan(earlier.xi_se).any():
+    if any(np.isnan(table.xi_se).any() for table in earlier):
         notes.warn("the earlier table has blank errors; those steps are taken as known exactly")
-    new, old = _Side(later), _Side(earlier)
-    instrument, common = new.instrument, _common_steps(new, old)
-    df = float(np.fmin(np.fmin(later.method.df, earlier.method.df), np.inf))
-    compared = np.empty((4, len(common)))
-    for k, (i, (j, now, then)) in enumerate(common.items()):
+    for table in earlier:
+        names = "the later wave", "the earlier one"
+        refuse_recoded(Profile.of_table(later), Profile.of_table(table), names, both_ways=True)
+    new, bank = _Side(later), [_Side(table) for table in earlier]
+    instrument, sources = new.instrument, _sources(new, bank)
+    df = float(np.fmin.reduce([table.method.df for table in (later, *earlier)], initial=np.inf))
+    compared = np.empty((4, len(sources)))
+    for k, (i, (old, j, now, then)) in enumerate(sources.items()):
         after, before = new.steps(i, now), old.steps(j, then)
         change, cov, variance = after[0] - before[0], after[1] + before[1], after[2] + before[2]
         compared[:, k] = change.mean(), variance, *_shape_test(change, cov, df)
     shift, variance, shape_change, shape_p = *compared[:3], holm(compared[3])
-    sets = instrument.dimension_of_item[list(common)]
+    common = np.array(list(sources), int)
+    sets = instrument.dimension_of_item[common]
     reshaped = (shape_change >= LEAST_SHAPE_CHANGE) & (shape_p < SHAPE_ALPHA)
     drift = find_drift(shift, variance, sets, ~reshaped, LEAST_CHANGE, df)
 
     rows = [ItemDrift(item.dimension, item.name) for item in instrument.items]
-    for k, i in enumerate(common):
+    for k, i in enumerate(sources):
         status = "anchor" if drift.anchor[k] else "drifted"
         tests = drift.change[k], drift.se[k], drift.p_holm[k], shape_p[k]
         rows[i] = ItemDrift(rows[i].dimension, rows[i].item, *tests, status, shape_change[k], df)
-    if recoded := [
-        r.item for r in rows if r.status == "new" and key(r.item) in old.instrument.index
-    ]:
+    known = {key(item.name): item for old in bank for item in old.instrument.items}
+    if recoded := [row.item for row in rows if row.status == "new" and key(row.item) in known]:
         notes.warn(f"these items have other codes or another dimension now: {listing(recoded)}")
+    dropped = (item for name, item in known.items() if name not in instrument.index)
+    rows += [ItemDrift(item.dimension, item.name, status="dropped") for item in dropped]
     _check_anchors(rows, instrument.dimensions, min_anchors)
-    rows += [
-        ItemDrift(item.dimension, item.name, status="dropped")
-        for item in old.instrument.items
-        if key(item.name) not in instrument.index
-    ]
 
-    anchors = [drift.anchor & (sets == d) for d in range(len(targets))]
-    moves = np.array([-shift[own].mean() for own in anchors])
-    # The jackknife's variance of a mean; a single anchor has only its sampling variance.
-    link_variance = [
-        shift[own].var(ddof=1) / own.sum() if own.sum() > 1 else variance[own][0] for own in anchors
+    metrics = []
+    for d, (own, target) in enumerate(zip(new.fitted.metrics, targets)):
+        anchors = np.flatnonzero(drift.anchor & (sets == d))
+        items = common[anchors].tolist()
+        if len(items) > 1:
+            errors = jackknife(
+                [instrument.names[i] for i in items], shift[anchors], np.ones(len(items))
+            )
+        else:  # A single anchor has only its sampling variance.
+            errors = LinkErrors(((own.calibration, float(np.sqrt(variance[anchors[0]]))),))
+        # Each anchor also brings the error of the table that it came from.
+        tables = Counter(sources[i][0] for i in items).items()
+        inherited = (
+            (n / len(items), old.link_errors(instrument.dimensions[d])) for old, n in tables
+        )
+        total = float(np.nan_to_num(own.link_shift) - shift[anchors].mean())
+        moved = replace(own, base=target.base, link_shift=total)
+        metrics.append(moved.with_link(errors + LinkErrors.combined(inherited)))
+    moves = [
+        m.link_shift - np.nan_to_num(own.link_shift) for m, own in zip(metrics, new.fitted.metrics)
     ]
-    return _moved(new.fitted, targets, moves, link_variance), rows
+    xi = new.fitted.xi + np.array(moves)[instrument.dimension_of_step]
+    return replace(new.fitted, xi=xi, metrics=tuple(metrics)).on_metrics(targets), rows
 
 
 def _check_anchors(rows: list[ItemDrift], dimensions: list[str], least: int) -> None:
     problems = []
     for name in dimensions:
-        kept = sum(row.dimension == name and row.status == "anchor" for row in rows)
-        drifted = [row.item for row in rows if row.dimension == name and row.status == "drifted"]
-        if kept < least:
-            problems.append(f"{name} has {kept}" + f" ({listing(drifted)} drifted)" * bool(drifted))
-    refuse(
-        f"too few anchors remain, where each dimension needs {least}",
-        problems,
-        Cause.FEW_ANCHORS,
-        NotEstimable,
-    )
-
-
-def _moved(
-    fitted: Calibration, targets: list[Metric], moves: Floats, link_variance: list[float]
-) -> Calibration:
-    metrics = tuple(
-        replace(
-            own,
-            base=target.base,
-            link_shift=float(np.nan_to_num(own.link_shift) + move),
-            # A chain of links carries the error of each.
-            link_se=float(np.sqrt(variance + np.nan_to_num(target.link_se / target.r) ** 2)),
-        )
-        for own, target, move, variance in zip(fitted.metrics, targets, moves, link_variance)
-    )
-    xi = fitted.xi + moves[fitted.instrument.dimension_of_step]
-    shifted = replace(fitted, xi=xi, metrics=metrics)
-    return shifted.with_constants([t.r for t in targets], [t.s for t in targets])
+        compared = [
+            row for row in rows if row.dimension == name and row.status in ("anchor", "drifted")
+        ]
+        if (kept := sum(row.status == "anchor" for row in compared)) < least:
+            changes = (
+                f"{row.item} {row.change:+z.2f}".replace("+nan", "alone")
+                + " drifted" * (row.status == "drifted")
+                for row in compared
+            )
+            problems.append(
+                f"{name} has {kept}" + f" (changes: {listing(changes, 30)})" * bool(compared)
+            )
+    try:
+        heading = f"too few anchors remain, where each dimension needs {least}"
+        refuse(heading, problems, Cause.FEW_ANCHORS, NotEstimable)
+    except NotEstimable as error:
+        error.result = rows
+        raise

@@ -9,7 +9,8 @@ from rasch_cli.formats import limits
 from rasch_cli.formats.io.cells import is_blank, number
 from rasch_cli.formats.io.columns import PersonColumn
 from rasch_cli.model.arrays import Floats
-from rasch_cli.model.responses import Covariates
+
+Covariates = None
 
 CATEGORICAL = ":cat"
 NUMERIC = ":num"
@@ -58,14 +59,12 @@ def _terms(spec: str, column: PersonColumn, notes: Notes) -> dict[str, Floats]:
     return terms
 
 
-def read_covariates(
-    specs: Sequence[str], columns: Sequence[PersonColumn], notes: Notes
-) -> Covariates | None:
+def read_covariates(specs: Sequence[str], columns: Sequence[PersonColumn], notes: Notes) -> tuple:
     terms: dict[str, Floats] = {}
     for spec, column in zip(specs, columns):
         terms |= _terms(spec, column, notes)
         if len(terms) > limits.REGRESSION_TERMS:
             raise InputError(f"--regress is past the limit of {limits.REGRESSION_TERMS} terms.")
     if not terms:
-        return None
+        return ()
     return Covariates(tuple(terms), np.column_stack(list(terms.values())).astype(float))

@@ -10,7 +10,7 @@ from rasch_cli.core.estimation.fits import Fit
 from rasch_cli.core.survey.variance import DesignSize
 from rasch_cli.formats.io.writers import Table
 from rasch_cli.formats.tables.parameter_table import step_columns
-from rasch_cli.formats.tables.schema import COUNT, FLAG, NUMBER, TEXT, Schema, with_errors
+from rasch_cli.formats.tables.schema import COUNT, FLAG, NUMBER, TEXT, WORD, Schema, with_errors
 from rasch_cli.model.arrays import Floats
 from rasch_cli.model.calibration import Calibration
 
@@ -24,6 +24,9 @@ SUMMARY = Schema(
         "iterations": COUNT,
         "converged": FLAG,
         **dict.fromkeys(["clusters", "strata", "replicates", "df"], COUNT),
+        **dict.fromkeys(["effective_parameters", "aic", "bic"], NUMBER),
+        "shape": WORD,
+        "groups": COUNT,
     },
 )
 COMPONENTS = Schema(
@@ -38,9 +41,10 @@ COEFFICIENTS = Schema(
 )
 
 
-def summary_table(fit: Fit, size: DesignSize) -> Table:
-    found = {name: count or np.nan for name, count in asdict(size).items()}
-    return SUMMARY.of_rows(asdict(summary) | found for summary in fit.summaries)
+def summary_table(fit: Fit, size: DesignSize, **population: str | int) -> Table:
+    found = {name: count or np.nan for name, count in asdict(size).items()} | population
+    names = [name for name in SUMMARY.columns if hasattr(fit.summaries[0], name)]
+    return SUMMARY.of_rows({n: getattr(one, n) for n in names} | found for one in fit.summaries)
 
 
 def covariance_table(fit: Fit, calibration: Calibration) -> Table:

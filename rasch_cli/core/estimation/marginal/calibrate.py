@@ -13,21 +13,35 @@ from rasch_cli.core.estimation.fits import (
     pooled_or_blank,
     require_convergence,
 )
-from rasch_cli.core.estimation.marginal.estimation import Maximum, first_guess, maximise
-from rasch_cli.core.estimation.marginal.latent import Latent, describe
-from rasch_cli.core.estimation.marginal.regression import Terms, regression_terms
-from rasch_cli.core.estimation.marginal.search import positive_inverse
+from rasch_cli.core.estimation.marginal import shape as shapes
+from rasch_cli.core.estimation.marginal.estimation import Search, check_dimensions_meet
+from rasch_cli.core.estimation.marginal.latent import Latent, Summariser
+from rasch_cli.core.estimation.marginal.likelihood import Model
+from rasch_cli.core.estimation.marginal.search import Optimum
+from rasch_cli.core.estimation.marginal.start import first_guess
+from rasch_cli.core.estimation.marginal.structure import Structure, determined, population_structure
+from rasch_cli.core.estimation.marginal.uncertainty import Estimates, estimates
 from rasch_cli.core.survey.variance import lack_of_support
-from rasch_cli.errors import Notes
+from rasch_cli.errors import Notes, NotEstimable
 from rasch_cli.model.arrays import Floats
 from rasch_cli.model.responses import Responses
+
+# Under `auto`, the normal is left where it is rejected at this level, and where the steps of some
+# dimension then move by this many errors, as a root mean square; beyond that, 95% intervals
+# cover under 92%. The mixture is fitted only if the score test, which mostly overstates the move,
+# predicts this many.
+SHAPE_ALPHA, LEAST_MOVE, LEAST_PREDICTED = 0.001, 0.5, 0.7
 
 
 @dataclass(frozen=True)
 class MarginalFit:
+    """`shape` is the one that was used: `normal` or `flexible`."""
+
     fit: Fit
     pooled: Floats
     latent: Latent
+    shape: str
+    optimum: Optimum
 
 
 def _check(responses: Responses, anchors: Anchors, model: str, notes: Notes) -> None:
@@ -43,106 +57,128 @@ def _check(responses: Responses, anchors: Anchors, model: str, notes: Notes) -> 
     for blocks in estimability.separate_blocks(instrument, links, anchors, directed=True):
         notes.warn(
             f"{blocks}, which are linked in one direction only; the distance between them rests "
-            "on the normal distribution alone"
+            "on the distribution of persons alone"
         )
 
 
-def _maximum(
-    responses: Responses, terms: Terms, anchors: Anchors, settings: Settings, notes: Notes
-) -> Maximum:
-    by_dimension, steps, means, anchored = [], [], [], []
+def _normal(
+    responses: Responses, structure: Structure, anchors: Anchors, settings: Settings, notes: Notes
+) -> tuple[Search, Optimum]:
+    constraints, steps, means, floating = [], [], [], []
     for part in responses.instrument.parts:
         own = anchors.within(part)
-        by_dimension.append(build_constraints(part.layout, settings.model, own))
+        constraints.append(build_constraints(part.layout, settings.model, own))
         xi, shift = starting_steps(part.layout, responses.weighted_counts[part.categories], own)
         steps.append(xi)
         means.append(shift)
-        anchored.append(own.any())
-    guess = first_guess(np.concatenate(steps), np.array(means), terms)
-    return maximise(responses, terms, by_dimension, np.array(anchored), guess, settings, notes)
+        floating.append(not own.any())
+    placed = determined(responses, structure, notes)
+    model = Model(
+        responses, structure, placed, constraints, np.array(floating), responses.delivery.adaptive
+    )
+    check_dimensions_meet(model)
+    search = Search(model, settings, notes)
+    return search, search.normal(first_guess(model, np.concatenate(steps), np.array(means)))
 
 
-def _covariance(maximum: Maximum, notes: Notes) -> Floats | None:
-    """Of the steps, coefficients and covariances: a sandwich with weights or clusters."""
-    likelihood = maximum.likelihood
-    responses = likelihood.responses
-    robust = not responses.design.is_simple
-    answers = 1.0 * (responses.scores.sum_answered(responses.instrument.layout.m) > 0)
-    if reason := lack_of_support(responses.design, answers, len(maximum.summit.x) * robust):
-        notes.warn(f"the errors are blank: {reason}")
-        return None
-    notes.progress("computing errors")
-    inverse = positive_inverse(likelihood.information())
-    if robust:
-        inverse = inverse @ likelihood.score_covariance() @ inverse
-    covariance = likelihood.expand(likelihood.expand(inverse).T)
-    return (covariance + covariance.T) / 2
+def _flexible(search: Search, normal: Optimum, found: shapes.Departure, alpha: float) -> Optimum:
+    chosen = found.flexible(alpha)
+    if not chosen.any():
+        return normal
+    return search.refined(shapes.mixture_start(normal.likelihood, normal.parameters, found, chosen))
 
 
-def _centre_items(maximum: Maximum, values: Floats) -> Floats:
-    """Move each unanchored dimension's origin to its mean item location, along the first axis."""
-    instrument, free = maximum.likelihood.responses.instrument, maximum.likelihood.free
-    moved = values.copy()
-    for d, part in enumerate(instrument.parts):
-        if not free[d, 0]:
-            origin = part.layout.centring @ values[part.steps]
-            moved[part.steps] -= origin
-            moved[instrument.layout.n_steps + d * free.shape[1]] -= origin
-    return moved
+def _auto(search: Search, normal: Optimum, known: Estimates, origin: str) -> Optimum:
+    """The flexible fit if the data call for it, and otherwise the normal one."""
+    likelihood = normal.likelihood
+    if known.covariance is None or not likelihood.vector.constraints.size:
+        return normal
+    errors = np.sqrt(np.maximum(known.covariance.diagonal(), 0))
+    if search.model.structure.n_groups == 1:
+        found, predicted = shapes.step_departure(likelihood, errors)
+    else:
+        found, predicted = shapes.departures(likelihood), np.inf
+    if predicted < LEAST_PREDICTED or not found.flexible(SHAPE_ALPHA).any():
+        return normal
+    mixture = _flexible(search, normal, found, 0.05)
+    change = estimates(mixture, Summariser(search.model), origin, False).xi - known.xi
+    moves = [shapes.distance(change[p.steps], errors[p.steps]) for p in likelihood.posterior.parts]
+    return mixture if max(moves) > LEAST_MOVE else normal
 
 
-def _summaries(maximum: Maximum) -> list[Summary]:
+def _summaries(optimum: Optimum, found: Estimates) -> list[Summary]:
     """The log-likelihood, parameters and iterations are the joint fit's on every row."""
-    likelihood, summit = maximum.likelihood, maximum.summit
+    likelihood, shapes = optimum.likelihood, optimum.parameters.shapes
+    rows = likelihood.rows_of(likelihood.pattern, 0)[0]
+    # A floating origin is no parameter, and nor is the mean of a mixture's offsets.
+    spare = likelihood.model.floating.sum() + (shapes.sizes > 1).sum() * len(
+        likelihood.model.floating
+    )
+    count = int(likelihood.vector.size - spare)
     return [
         Summary(
             part.name,
-            int(factor.answering[likelihood.kind].sum()),
+            int(factor.answering[rows].sum()),
             part.layout.n_items,
-            len(summit.x),
-            summit.loglik,
-            summit.iterations,
-            summit.converged,
+            count,
+            likelihood.loglik,
+            optimum.iterations,
+            optimum.converged,
+            found.effective_parameters or count,
+            np.count_nonzero(
+                np.any([f.answering for f in likelihood.posterior.factors], axis=0)[rows]
+            ),
         )
         for part, factor in zip(likelihood.posterior.parts, likelihood.posterior.factors)
     ]
 
 
 def fit_marginal(
-    responses: Responses, anchors: Anchors, settings: Settings, origin: str, notes: Notes
+    responses: Responses,
+    anchors: Anchors,
+    settings: Settings,
+    origin: str,
+    notes: Notes,
+    shape: str = "normal",
+    pool: bool = True,
 ) -> MarginalFit:
-    """`origin` is `persons` or `items`: whose mean is 0 in the dimensions without anchors."""
-    instrument, terms = responses.instrument, regression_terms(responses)
-    size = instrument.layout.n_steps
+    """`origin` is `persons` or `items`: whose mean is 0 in the dimensions without anchors.
+
+    `shape` is `normal`, `flexible` or `auto`. Without `pool`, the pooled fit is left blank.
+    """
+    instrument, structure = responses.instrument, population_structure(responses)
     _check(responses, anchors, settings.model, notes)
-    maximum = _maximum(responses, terms, anchors, settings, notes)
-    summaries = _summaries(maximum)
+    search, optimum = _normal(responses, structure, anchors, settings, notes)
+    summariser = Summariser(search.model)
+    answers = 1.0 * (responses.scores.sum_answered(instrument.layout.m) > 0)
+    size = optimum.likelihood.vector.bounds[0] * (not responses.design.is_simple)
+    if reason := settings.errors and lack_of_support(responses.design, answers, size):
+        notes.warn(f"the errors are blank: {reason}")
+
+    def estimate(optimum: Optimum) -> Estimates:
+        notes.progress("computing errors")
+        wanted = settings.errors and optimum.converged and not reason
+        return estimates(optimum, summariser, origin, wanted)
+
+    if shape == "flexible":
+        optimum = _flexible(search, optimum, shapes.departures(optimum.likelihood), 1)
+        if not optimum.likelihood.is_mixture:
+            raise NotEstimable(f"a flexible shape takes at least {shapes.FLEXIBLE_FROM} persons.")
+    found = estimate(optimum)
+    if shape == "auto" and (chosen := _auto(search, optimum, found, origin)) is not optimum:
+        optimum, found = chosen, estimate(chosen)
+    summaries, flexible = _summaries(optimum, found), optimum.likelihood.is_mixture
     require_convergence(summaries, settings, notes)
-    flat, covariance = maximum.parameters.flat(), None
-    if settings.errors and maximum.summit.converged:
-        covariance = _covariance(maximum, notes)
-    if origin == "items":
-        flat = _centre_items(maximum, flat)
-        if covariance is not None:
-            covariance = _centre_items(maximum, _centre_items(maximum, covariance).T)
-    estimated = maximum.likelihood.free
-    del maximum
 
     def fit_pooled() -> tuple[Floats, bool]:
         notes.progress("fitting all items as one dimension")
         free = Anchors.none(instrument.layout)
-        pooled = _maximum(responses.pooled(), terms, free, settings, Notes())
-        steps = pooled.parameters.flat()
-        return (_centre_items(pooled, steps) if origin == "items" else steps)[:size], (
-            pooled.summit.converged
-        )
+        search, pooled = _normal(responses.pooled(), structure, free, settings, Notes())
+        if flexible:
+            pooled = _flexible(search, pooled, shapes.departures(pooled.likelihood), 1)
+        return estimates(pooled, Summariser(search.model), origin, False).xi, pooled.converged
 
-    xi = flat[:size]
-    pooled = pooled_or_blank(instrument, xi, fit_pooled, notes)
-    of_steps, of_prior = None, None
-    if covariance is not None:
-        of_steps, of_prior = covariance[:size, :size], covariance[size:, size:]
-    latent = describe(flat[size:], of_prior, terms, instrument.dimensions, notes)
-    for column in (latent.coefficients.value, latent.coefficients.se):
-        column[:, 1:][~estimated[:, 1:]] = np.nan
-    return MarginalFit(Fit(xi, of_steps, summaries), pooled, latent)
+    pooled = pooled_or_blank(instrument, found.xi, fit_pooled, notes) if pool else np.nan * found.xi
+    latent = summariser.latent(found.quantities, found.errors, instrument.dimensions, notes)
+    fit = Fit(found.xi, found.covariance, summaries)
+    return MarginalFit(fit, pooled, latent, "flexible" if flexible else "normal", optimum)

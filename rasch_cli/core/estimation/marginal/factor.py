@@ -37,7 +37,7 @@ class Grid:
         return slice(start, int(np.ceil(high / self.spacing - 1e-6)) - self.first + 1)
 
     @cached_property
-    def reach(self) -> Floats:
+    def survival(self) -> Floats:
         """P(X ≥ k), [steps, nodes]."""
         return self.layout.at_or_above(self.prob)
 
@@ -63,15 +63,18 @@ class _Block:
     persons: Ints
     scores: Scores
     raw: Floats
-    weights: Floats
     low: float = np.nan
     high: float = np.nan
 
 
 class Factor:
-    """After `integrate`, holds each person's tilted `mean`, `variance` and `log_mass`."""
+    """After `integrate`, holds the tilted distribution of each person.
 
-    def __init__(self, layout: Layout, scores: Scores, weights: Floats) -> None:
+    That is the cavity times the likelihood: its `mean`, `variance`, `log_mass`, and its `third`
+    and `fourth` central moments.
+    """
+
+    def __init__(self, layout: Layout, scores: Scores) -> None:
         self.layout, self.scores = layout, scores
         self.raw = scores.raw()
         possible = scores.sum_answered(layout.m.astype(np.int32))
@@ -79,11 +82,12 @@ class Factor:
         order = np.flatnonzero(self.answering)
         order = order[np.argsort((self.raw[order] + 0.5) / (possible[order] + 1), kind="stable")]
         self._blocks = [
-            _Block(persons, scores.persons(persons), self.raw[persons] + 0.0, weights[persons])
+            _Block(persons, scores.persons(persons), self.raw[persons] + 0.0)
             for persons in np.array_split(order, max(1, -(-len(order) // BLOCK_PERSONS)))
             if len(persons)
         ]
         self.mean, self.variance, self.log_mass = np.zeros((3, scores.n_persons))
+        self.third, self.fourth = np.zeros((2, scores.n_persons))
         self._spacing = WIDEST
         self._grid: Grid | None = None
         self.node_counts = np.zeros((layout.n_items, 0))
@@ -108,23 +112,23 @@ class Factor:
             self._grid = Grid(self.layout, self._spacing, first - 2, nodes, *tables)
         return self.grid
 
-    def integrate(self, precision: Floats, linear: Floats, count: bool) -> None:
+    def integrate(self, precision: Floats, linear: Floats, weights: Floats | None) -> None:
         """Multiply each cavity exp(linear θ − precision θ²/2) by the likelihood.
 
         The spacing and each block's window follow the posteriors, and the work is redone where
-        they prove inadequate. With `count`, `node_counts` gets the expected weight of each item's
+        they prove inadequate. With `weights`, `node_counts` gets the expected weight of each item's
         respondents at each node.
         """
         self.mean, self.variance = linear / precision, 1 / precision
         for block in self._blocks:
             if np.isnan(block.low):
-                mean, reach = self.mean[block.persons], 6.5 * np.sqrt(self.variance[block.persons])
-                block.low, block.high = (mean - reach).min(), (mean + reach).max()
+                mean, tail = self.mean[block.persons], 6.5 * np.sqrt(self.variance[block.persons])
+                block.low, block.high = (mean - tail).min(), (mean + tail).max()
         while self._blocks:
             grid = self._cover_blocks()
 
             def work(block: _Block, grid: Grid = grid) -> tuple[slice, Floats | None, float]:
-                return self._integrate_block(block, grid, precision, linear, count)
+                return self._integrate_block(block, grid, precision, linear, weights)
 
             counts, narrowest = np.zeros((self.layout.n_items, len(grid.nodes))), np.inf
             spilt = False
@@ -141,7 +145,7 @@ class Factor:
                 return
 
     def _integrate_block(
-        self, block: _Block, grid: Grid, precision: Floats, linear: Floats, count: bool
+        self, block: _Block, grid: Grid, precision: Floats, linear: Floats, weights: Floats | None
     ) -> tuple[slice, Floats | None, float]:
         persons, window = block.persons, grid.window(block.low, block.high)
         nodes, answered = grid.nodes[window], block.scores.answered()
@@ -149,9 +153,7 @@ class Factor:
             window, answered, linear.take(persons) + block.raw, precision.take(persons)
         )
         middle = nodes[len(nodes) // 2]
-        mass, first, second = (
-            np.array([nodes * 0 + 1, nodes - middle, (nodes - middle) ** 2]) @ density
-        )
+        mass, first, second, *higher = (nodes - middle) ** np.arange(5)[:, None] @ density
         share = 1 / mass
         occupancy = density @ share
         if max(occupancy[0], occupancy[-1]) > SPILL:
@@ -167,12 +169,18 @@ class Factor:
         self.mean[persons], self.variance[persons] = first + middle, variance
         self.log_mass[persons] = peak + np.log(mass * grid.spacing)
         counts = np.zeros((1, 1))
-        if count:
-            counts = gram(scale_rows(answered, share * block.weights), density.T)
+        if weights is not None:
+            counts = gram(scale_rows(answered, share * weights.take(persons)), density.T)
+            third = higher[0] * share - first * (3 * variance + first * first)
+            square = first * first
+            self.third[persons] = third
+            self.fourth[persons] = (
+                higher[1] * share - 4 * first * third - square * (6 * variance + square)
+            )
         return window, counts, float(np.sqrt(max(variance.min(), 0)))
 
-    def expected_reach(self) -> Floats:
+    def expected_survival(self) -> Floats:
         """The expected weight of responses at or above each step."""
         if not self._blocks:
             return np.zeros(self.layout.n_steps)
-        return (self.grid.reach * self.node_counts[self.layout.item_of_step]).sum(axis=1)
+        return (self.grid.survival * self.node_counts[self.layout.item_of_step]).sum(axis=1)

@@ -1,11 +1,20 @@
-"""The observed information and person scores of the marginal likelihood.
+"""The observed information and person scores of a normal population, for some of its persons.
 
 Parameters are ordered: steps; regression coefficients by dimension; the covariance's lower
-triangle. By Louis's identity the information is that of complete data less the posterior
-covariance of their score. Within a dimension that covariance is summed over the posterior's
-orthogonal polynomials. Across dimensions it passes through each dimension's first two
-polynomials, whose covariance is the linear response of the expectation propagation fixed point.
-The result is the Hessian of the likelihood that is maximised.
+triangle. By Louis's (1982) identity,
+
+    observed information = E[complete-data information] − Cov(complete-data score),
+
+both over the posterior. The complete-data score of step k of item i is S_ik(θ) − 1(x_i ≥ k),
+where S_ik(θ) = P(X_i ≥ k | θ) is the step's survival curve. Each S_ik is expanded in the
+orthonormal polynomials φ_r of the person's posterior on that dimension, with coefficients
+c_ikr = E[S_ik φ_r]. Then
+
+    within a dimension   Cov(S_ik, S_jl) = Σ_r c_ikr c_jlr
+    across dimensions    Cov(S_ik, S_jl) = Σ_{r, q ≤ 2} c_ikr Cov(φ_r, φ_q) c_jlq,
+
+where Cov(φ_r, φ_q) is the linear response of the expectation propagation fixed point (Opper and
+Winther, 2003). The result is the Hessian of the likelihood that is maximised.
 """
 
 from collections.abc import Iterator
@@ -15,7 +24,6 @@ import numpy as np
 
 from rasch_cli.core.estimation.marginal.posterior import Posterior
 from rasch_cli.core.numerics.matrices import gram, masked_product, scale_rows, take_rows
-from rasch_cli.core.numerics.parallel import total
 from rasch_cli.model.arrays import Floats, Ints, Matrix
 
 HIGHEST_ORDER = 20
@@ -33,11 +41,13 @@ def triangle(size: int) -> tuple[Ints, Ints, Floats]:
 class _Series:
     """One dimension's step curves in the orthonormal polynomials of some persons' posteriors."""
 
-    def __init__(self, posterior: Posterior, d: int, rows: Ints, dtype: Any) -> None:
+    def __init__(
+        self, posterior: Posterior, d: int, rows: Ints, weights: Floats, dtype: Any
+    ) -> None:
         factor = posterior.factors[d]
         self._window, self._density, self._answered = posterior.marginal(d, rows)
         self._grid, self._dtype = factor.grid, dtype
-        self._root_weights = np.sqrt(posterior.weights[rows])
+        self._root_weights = np.sqrt(weights)
         sd = np.sqrt(factor.variance[rows])
         z = self._z = (self._grid.nodes[self._window, None] - factor.mean[rows]) / sd
         first = self._density * z
@@ -53,7 +63,7 @@ class _Series:
 
     def _terms(self, weighted: Floats, mask: Matrix, root_weights: Floats) -> Matrix:
         # Flushing negligible terms keeps subnormal numbers out of single precision.
-        left, right = weighted * root_weights + 1e-15, self._grid.reach[:, self._window] + 1e-15
+        left, right = weighted * root_weights + 1e-15, self._grid.survival[:, self._window] + 1e-15
         return masked_product(mask, left.astype(self._dtype).T, right.astype(self._dtype))
 
     def leading(self) -> list[Matrix]:
@@ -63,8 +73,8 @@ class _Series:
 
     def higher(self, tolerance: float) -> Iterator[Matrix]:
         """Further orders, for the persons whose expected total score still needs them."""
-        layout, reach = self._grid.layout, self._grid.reach[:, self._window]
-        expected = np.add.reduceat(reach, layout.step_start[:-1]).T @ self._answered.T
+        layout, survival = self._grid.layout, self._grid.survival[:, self._window]
+        expected = np.add.reduceat(survival, layout.step_start[:-1]).T @ self._answered.T
         expected -= np.einsum("qn,qn->n", self._density, expected)
         rest = np.einsum("qn,qn,qn->n", self._density, expected, expected)
         rest -= sum(np.einsum("qn,qn->n", w, expected) ** 2 for w in self._weighted)
@@ -110,7 +120,7 @@ def _response(covariance: Floats, series: list[_Series]) -> tuple[Floats, Floats
     return -response @ excess, to_polynomials, unmix @ gaussian @ to_polynomials
 
 
-def _sensitivity(covariance: Floats, tau: Floats, pull: Floats) -> Floats:
+def _sensitivity(covariance: Floats, tau: Floats, mean_score: Floats) -> Floats:
     """How E[T] moves with the prior's means and covariances, [persons, 2 D, D + triangle]."""
     size = tau.shape[1]
     k, m, half = triangle(size)
@@ -119,123 +129,132 @@ def _sensitivity(covariance: Floats, tau: Floats, pull: Floats) -> Floats:
     left, right = gain[:, :, k] * half, gain[:, :, m]
     moves = np.zeros((len(tau), 2 * size, size + len(k)))
     moves[:, :size, :size] = gain
-    moves[:, :size, size:] = left * pull[:, None, m] + right * (half * pull[:, k])[:, None]
+    moves[:, :size, size:] = (
+        left * mean_score[:, None, m] + right * (half * mean_score[:, k])[:, None]
+    )
     moves[:, size:, size:] = np.sqrt(2) * left * right
     return moves
 
 
-def _by_term(per_mean: Floats, terms: Floats) -> Floats:
-    """Spread columns for the D means, and any that follow, over the regression's terms."""
+def by_term(per_mean: Floats, terms: Floats) -> Floats:
+    """Spread columns for the D means over the regression's terms."""
     spread = per_mean[:, :, None] * terms[:, None]
     return spread.reshape(len(terms), -1)
 
 
-def _prior_information(
-    pull: Floats, curvature: Floats, moves: Floats, correction: Floats, terms: Floats, w: Floats
+def prior_information(
+    mean_score: Floats,
+    curvature: Floats,
+    terms: Floats,
+    weights: Floats,
+    response: tuple[Floats, Floats] | None = None,
 ) -> Floats:
-    """Over coefficients and covariances: the Gaussian's own, less the sites' response."""
-    count, size = pull.shape
+    """Over coefficients and covariances, for persons with mean scores g and curvatures C.
+
+    With the sites fixed it is C for the means, C_ak g_m + C_am g_k between mean a and covariance
+    km, and the sum of C_kk' (g_m g_m' − C_mm' / 2) over the four pairings for two covariances.
+    `response` holds the sensitivities and their correction, whose product is taken from that.
+    """
+    count, size = mean_score.shape
     k, m, half = triangle(size)
-    responses = correction @ moves * w[:, None, None]
-    weighted = curvature * w[:, None, None]
-    of_means = -moves[:, :, :size].transpose(0, 2, 1) @ responses
-    of_means[:, :, :size] += weighted
-    of_means[:, :, size:] += half * (
-        weighted[:, :, k] * pull[:, None, m] + weighted[:, :, m] * pull[:, None, k]
+    weighted = curvature * weights[:, None, None]
+    mixed = weighted[:, :, k] * mean_score[:, None, m] + weighted[:, :, m] * mean_score[:, None, k]
+    of_means = np.concatenate([weighted, half * mixed], axis=2)
+    other = mean_score[:, :, None] * mean_score[:, None] - curvature / 2
+    sums = gram(weighted.reshape(count, -1), other.reshape(count, -1)).reshape((size,) * 4)
+    corner = np.outer(half, half) * sum(
+        sums[a[:, None], c, b[:, None], e] for a, b in ((k, m), (m, k)) for c, e in ((k, m), (m, k))
     )
+    if response is not None:
+        moves, responses = response[0], response[1] @ response[0] * weights[:, None, None]
+        of_means -= moves[:, :, :size].transpose(0, 2, 1) @ responses
+        corner -= gram(*(array[:, :, size:].reshape(-1, len(k)) for array in (moves, responses)))
     rows = [
-        gram(terms, np.hstack([_by_term(of_means[:, d, :size], terms), of_means[:, d, size:]]))
+        gram(terms, np.hstack([by_term(of_means[:, d, :size], terms), of_means[:, d, size:]]))
         for d in range(size)
     ]
     top = np.vstack(rows)
-    other = pull[:, :, None] * pull[:, None] - curvature / 2
-    sums = gram(weighted.reshape(count, -1), other.reshape(count, -1)).reshape((size,) * 4)
-    own = sum(
-        sums[a[:, None], c, b[:, None], e] for a, b in ((k, m), (m, k)) for c, e in ((k, m), (m, k))
-    )
-    stacked = [array[:, :, size:].reshape(-1, len(k)) for array in (moves, responses)]
-    corner = own * np.outer(half, half) - gram(*stacked)
     return np.vstack([top, np.hstack([top[:, len(top) :].T, corner])])
 
 
-def _complete_information(posterior: Posterior, matrix: Floats) -> None:
-    """Add each item's information about its own steps, were θ known."""
+def complete_information(posterior: Posterior) -> Floats:
+    """Each item's information about its own steps, were θ known: E[S_max(k,l) − S_k S_l]."""
+    matrix = np.zeros((posterior.parts[-1].steps.stop,) * 2)
     for part, factor in zip(posterior.parts, posterior.factors):
-        reach, expected = factor.grid.reach, factor.expected_reach()
+        survival, expected = factor.grid.survival, factor.expected_survival()
         for items, steps in part.layout.groups:
             row, column = steps[:, :, None], steps[:, None]
-            both = (reach[steps] * factor.node_counts[items, None]) @ reach[steps].transpose(
-                0, 2, 1
-            )
+            weighted = survival[steps] * factor.node_counts[items, None]
+            both = weighted @ survival[steps].transpose(0, 2, 1)
             start = part.steps.start
-            matrix[start + row, start + column] += expected[np.maximum(row, column)] - both
+            matrix[start + row, start + column] = expected[np.maximum(row, column)] - both
+    return matrix
 
 
-def information(
-    posterior: Posterior, terms: Floats, prior: Floats, with_steps: bool, rough: bool, dtype: Any
+def block_length(posterior: Posterior, n_terms: int, with_steps: bool) -> int:
+    """How many persons `partial_information` should take at once."""
+    size, n_steps = len(posterior.parts), posterior.parts[-1].steps.stop * with_steps
+    roomy = posterior.factors[0].scores.block_size(4 * max(n_steps, 500))
+    per_person = size * (size * size + size * n_terms + size * (size + 1) // 2)
+    return max(256 if size < 20 else 64, min(roomy, BLOCK_CELLS // per_person))
+
+
+def partial_information(
+    posterior: Posterior,
+    rows: Ints,
+    weights: Floats,
+    terms: Floats,
+    variances: Floats,
+    with_steps: bool,
+    rough: bool,
+    dtype: Any,
 ) -> Floats:
-    """`terms` is [persons, regression terms]. Without `with_steps`, their rows are left out."""
+    """The upper triangle of these persons' information, without `complete_information`.
+
+    `terms` is [persons, regression terms], and `variances` are the prior's. Without `with_steps`,
+    their rows are left out. A `rough` one is good enough to steer by.
+    """
     parts, size = posterior.parts, len(posterior.parts)
     n_steps = parts[-1].steps.stop if with_steps else 0
     n_prior = size * terms.shape[1] + size * (size + 1) // 2
-
-    tolerance = ROUGH_TOLERANCE if rough else SERIES_TOLERANCE
-
-    def block(rows: Ints) -> Floats:
-        series = [_Series(posterior, d, rows, dtype) for d in range(size)]
-        covariance = np.ascontiguousarray(posterior.covariance[:, :, rows].transpose(2, 0, 1))
-        correction, to_polynomials, between = _response(covariance, series)
-        pull, weights = posterior.pull(rows).T, posterior.weights[rows]
-        moves = _sensitivity(covariance, posterior.tau[:, rows].T, pull)
-        curvature = np.ascontiguousarray(posterior.curvature(rows).transpose(2, 0, 1))
-        matrix = np.zeros((n_steps + n_prior,) * 2)
-        matrix[n_steps:, n_steps:] = _prior_information(
-            pull, curvature, moves, correction, terms[rows], weights
-        )
-        if not with_steps:
-            return matrix
-        with_prior = to_polynomials.transpose(0, 2, 1) @ moves * np.sqrt(weights)[:, None, None]
-        leading = [one.leading() for one in series]
-        for d, part in enumerate(parts):
-            own = part.steps
-            for more in series[d].higher(tolerance / max(prior[d, d], 0.25)):
-                matrix[own, own] -= gram(more)
-            for order, coefficients in enumerate(leading[d]):
-                at = order * size + d
-                partner = np.hstack(
-                    [_by_term(with_prior[:, at, :size], terms[rows]), with_prior[:, at, size:]]
-                )
-                matrix[own, n_steps:] -= gram(coefficients, partner.astype(dtype))
-                if size == 1:  # The polynomials are then uncorrelated.
-                    matrix[own, own] -= gram(coefficients)
-                    continue
-                for e in range(d, size):
-                    mixed = scale_rows(leading[e][0], between[:, at, e])
-                    mixed += scale_rows(leading[e][1], between[:, at, size + e])
-                    matrix[own, parts[e].steps] -= gram(coefficients, mixed)
+    series = [_Series(posterior, d, rows, weights, dtype) for d in range(size)]
+    covariance = np.ascontiguousarray(posterior.covariance[:, :, rows].transpose(2, 0, 1))
+    correction, to_polynomials, between = _response(covariance, series)
+    mean_score = posterior.mean_score(rows).T
+    moves = _sensitivity(covariance, posterior.tau[:, rows].T, mean_score)
+    curvature = np.ascontiguousarray(posterior.curvature(rows).transpose(2, 0, 1))
+    matrix = np.zeros((n_steps + n_prior,) * 2)
+    matrix[n_steps:, n_steps:] = prior_information(
+        mean_score, curvature, terms, weights, (moves, correction)
+    )
+    if not with_steps:
         return matrix
+    tolerance = ROUGH_TOLERANCE if rough else SERIES_TOLERANCE
+    with_prior = to_polynomials.transpose(0, 2, 1) @ moves * np.sqrt(weights)[:, None, None]
+    leading = [one.leading() for one in series]
+    for d, part in enumerate(parts):
+        own = part.steps
+        for more in series[d].higher(tolerance / max(variances[d], 0.25)):
+            matrix[own, own] -= gram(more)
+        for order, coefficients in enumerate(leading[d]):
+            at = order * size + d
+            partner = np.hstack(
+                [by_term(with_prior[:, at, :size], terms), with_prior[:, at, size:]]
+            )
+            matrix[own, n_steps:] -= gram(coefficients, partner.astype(dtype))
+            if size == 1:  # The polynomials are then uncorrelated.
+                matrix[own, own] -= gram(coefficients)
+                continue
+            for e in range(d, size):
+                mixed = scale_rows(leading[e][0], between[:, at, e])
+                mixed += scale_rows(leading[e][1], between[:, at, size + e])
+                matrix[own, parts[e].steps] -= gram(coefficients, mixed)
+    return matrix
 
-    # Persons of similar ability share a narrow window of each grid.
-    order = np.argsort((posterior.mean / np.sqrt(prior.diagonal())[:, None]).sum(axis=0))
-    roomy = posterior.factors[0].scores.block_size(4 * max(n_steps, 500))
-    length = max(64, min(roomy, BLOCK_CELLS // (size * (size * size + n_prior))))
-    upper = total(block, np.array_split(order, -(-len(order) // length)))
-    if with_steps:
-        _complete_information(posterior, upper)
-    return np.triu(upper) + np.triu(upper, 1).T
 
-
-def expected_reach(posterior: Posterior, d: int, rows: Ints, dtype: Any) -> Matrix:
-    """Some persons' posterior chance of reaching each answered step of dimension d."""
+def expected_survival(posterior: Posterior, d: int, rows: Ints, dtype: Any) -> Matrix:
+    """Some persons' posterior chance of scoring at or above each answered step of dimension d."""
     window, density, answered = posterior.marginal(d, rows)
     grid = posterior.factors[d].grid
     mask = answered[:, grid.layout.item_of_step]
-    return masked_product(mask, density.T, grid.reach[:, window]).astype(dtype, copy=False)
-
-
-def prior_scores(posterior: Posterior, terms: Floats, rows: Ints) -> Floats:
-    """Some persons' gradients in the coefficients and covariances."""
-    pull = posterior.pull(rows)
-    k, m, half = triangle(len(pull))
-    of_covariances = (pull[k] * pull[m] - posterior.curvature(rows)[k, m]).T * half
-    return np.hstack([_by_term(pull.T, terms[rows]), of_covariances])
+    return masked_product(mask, density.T, grid.survival[:, window]).astype(dtype, copy=False)

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rasch_cli.core.estimation.marginal.regression import Terms
+from rasch_cli.core.estimation.marginal.likelihood import Model
+from rasch_cli.core.estimation.marginal.parameters import Parameters
+from rasch_cli.core.estimation.marginal.structure import term_columns, term_names
 from rasch_cli.errors import Notes, listing
 from rasch_cli.model.arrays import Floats
 
@@ -32,38 +34,71 @@ class Latent:
     coefficients: Estimate
 
 
-def _quantities(flat: Floats, terms: Terms, size: int) -> list[Floats]:
-    coefficients = flat[: size * len(terms.names)].reshape(size, -1)
-    residual = np.zeros((size, size), flat.dtype)
-    residual[np.tril_indices(size)] = flat[coefficients.size :]
-    residual += np.tril(residual, -1).T
-    slopes = coefficients[:, 1:]
-    whole = residual + slopes @ terms.moments[1:, 1:] @ slopes.T
-    sd = np.sqrt(whole.diagonal())
-    own_units = coefficients / terms.unit
-    own_units[:, 0] -= own_units @ terms.centre
-    correlation = whole / np.outer(sd, sd)
-    np.fill_diagonal(correlation, 1)
-    return [coefficients[:, 0], whole.diagonal(), correlation, residual.diagonal(), own_units]
+class Summariser:
+    """The reported quantities as one vector: the means, then the rest of `Latent` in its order.
 
+    Crossed groups have a mean each. Their coefficients are the additive fit to those means.
+    """
 
-def describe(
-    flat: Floats, covariance: Floats | None, terms: Terms, names: list[str], notes: Notes
-) -> Latent:
-    """From the coefficients and covariance triangle, `flat`, and their sampling covariance."""
-    values = _quantities(flat, terms, len(names))
-    errors = [np.full(value.shape, np.nan) for value in values]
-    if covariance is not None:
-        # The delta method, with derivatives by complex steps, which are exact to rounding.
-        moved = [_quantities(flat + 1e-30j * unit, terms, len(names)) for unit in np.eye(len(flat))]
-        for error, slopes in zip(errors, zip(*moved)):
-            jacobian = np.array(slopes).imag.reshape(len(flat), -1) * 1e30
-            variance = ((covariance @ jacobian) * jacobian).sum(axis=0)
-            error[:] = np.sqrt(np.maximum(variance, 0)).reshape(error.shape)
-    mean, variance, correlation, residual, coefficients = map(Estimate, values, errors)
-    latent = Latent(mean, variance, correlation, residual, terms.names, coefficients)
-    _report_boundary(latent, names, notes)
-    return latent
+    def __init__(self, model: Model) -> None:
+        self._structure = structure = model.structure
+        crossed = [column for one in structure.crossed for column in term_columns(one)]
+        additive = np.column_stack([np.ones(structure.n_groups), *crossed])
+        names = ["(intercept)", *(n for one in structure.crossed for n in term_names(one))]
+        names += structure.names
+        self.terms = (
+            "(intercept)",
+            *(n for one in model.responses.covariates for n in term_names(one)),
+        )
+        self._order = [names.index(name) for name in self.terms]
+        self._projections, estimated = [], []
+        for placed, slopes in zip(model.determined.means.T, model.determined.slopes):
+            root = np.sqrt(structure.shares * placed)
+            self._projections.append(np.linalg.pinv(additive * root[:, None]) * root)
+            recovered = (self._projections[-1] @ additive).diagonal()
+            estimated.append(np.append(np.abs(recovered - 1) < 1e-6, slopes))
+        self._estimated = np.array(estimated)[:, self._order]
+
+    def quantities(self, at: Parameters) -> Floats:
+        structure, (means, within) = self._structure, at.group_moments
+        mean, residual = structure.shares @ means, np.tensordot(structure.shares, within, 1)
+        between = ((means - mean).T * structure.shares) @ (means - mean)
+        whole = residual + between + at.slopes @ structure.moments @ at.slopes.T
+        sd = np.sqrt(whole.diagonal())
+        correlation = whole / np.outer(sd, sd)
+        slopes = at.slopes / structure.units
+        at_zero = means.T - slopes @ structure.centres.T
+        of_groups = np.array([own @ row for own, row in zip(self._projections, at_zero)])
+        coefficients = np.hstack([of_groups, slopes])[:, self._order]
+        below = correlation[np.tril_indices(len(sd), -1)]
+        return np.concatenate(
+            [mean, whole.diagonal(), below, residual.diagonal(), coefficients.ravel()]
+        )
+
+    def origin_effects(self) -> Floats:
+        """[quantities, D]: what raising each dimension by a logit adds to each quantity."""
+        size = len(self._estimated)
+        intercepts = np.kron(np.eye(size), np.eye(len(self.terms), 1))
+        return np.vstack([np.eye(size), np.zeros((size * (size + 3) // 2, size)), intercepts])
+
+    def latent(self, values: Floats, errors: Floats, names: list[str], notes: Notes) -> Latent:
+        size = len(names)
+        ends, below = (
+            np.cumsum([size, size, size * (size - 1) // 2, size]),
+            np.tril_indices(size, -1),
+        )
+        mean, variance, pairs, residual, flat = map(
+            Estimate, np.split(values, ends), np.split(errors, ends)
+        )
+        correlation = Estimate(np.eye(size), np.eye(size) * 0 * errors[0])
+        for matrix, entries in ((correlation.value, pairs.value), (correlation.se, pairs.se)):
+            matrix[below] = matrix.T[below] = entries
+        coefficients = (
+            np.where(self._estimated, v.reshape(size, -1), np.nan) for v in (flat.value, flat.se)
+        )
+        latent = Latent(mean, variance, correlation, residual, self.terms, Estimate(*coefficients))
+        _report_boundary(latent, names, notes)
+        return latent
 
 
 def _report_boundary(latent: Latent, names: list[str], notes: Notes) -> None:

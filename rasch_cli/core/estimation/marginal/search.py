@@ -5,94 +5,102 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rasch_cli.core.estimation.marginal.derivatives import information
 from rasch_cli.core.estimation.marginal.likelihood import MarginalLikelihood
+from rasch_cli.core.estimation.marginal.parameters import Parameters
+from rasch_cli.core.numerics.arrowhead import ArrowheadInverse
 from rasch_cli.model.arrays import Floats
 
-# The information is recomputed when the gain to come is still this share of the last one.
+# The information is recomputed when the predicted gain is still this share of the last one.
 SLOW = 0.15
+# A step this short still tells how the likelihood bends after the information is recomputed.
 SHORT_STEP = 0.5
 # A search still going after this many iterations is on a ridge, and needs the exact information.
 ROUGH_UNTIL = 8
 # No real trait is this wide in logits; a search that gets here is running away.
 WIDEST_SD = 40.0
+# Newton's method knows nothing of the scale, so one step may change an sd by this share of itself
+# plus this many logits, and any parameter by this many logits or the widest sd.
+SD_SHARE, SD_LOGITS, LONGEST_STEP = 0.6, 0.02, 1.5
+# The sites and the grid leave this much relative noise, which must not stall the last steps.
+NOISE = 1e-7
+MOST_SHORTENINGS = 12
 
 
 @dataclass(frozen=True)
-class Summit:
+class Optimum:
     """`inverse` is the last inverse information used, which may be from an earlier point."""
 
-    x: Floats
-    inverse: Floats
-    loglik: float
+    likelihood: MarginalLikelihood
+    parameters: Parameters
+    inverse: ArrowheadInverse
     iterations: int
     converged: bool
 
 
-def positive_inverse(matrix: Floats) -> Floats:
-    """The inverse, with any curvature of the wrong sign turned round so that steps go uphill."""
-    try:
-        np.linalg.cholesky(matrix)
-        return np.linalg.inv(matrix)
-    except np.linalg.LinAlgError:
-        values, vectors = np.linalg.eigh(matrix)
-        return (vectors / np.maximum(np.abs(values), 1e-9)) @ vectors.T
-
-
-def _direction(inverse: Floats, secants: list[tuple[Floats, Floats]], gradient: Floats) -> Floats:
-    """The two-loop recursion of L-BFGS, from the inverse information."""
+def _direction(
+    inverse: ArrowheadInverse, secants: list[tuple[Floats, Floats]], gradient: Floats
+) -> Floats:
+    """The two-loop recursion of L-BFGS. A secant is a step s and the gradient's decrease y."""
     rest, shares = gradient.copy(), []
-    for step, fall in reversed(secants):
-        shares.append(step @ rest / (step @ fall))
-        rest -= shares[-1] * fall
+    for s, y in reversed(secants):
+        shares.append(s @ rest / (s @ y))
+        rest -= shares[-1] * y
     direction = inverse @ rest
-    for (step, fall), share in zip(secants, reversed(shares)):
-        direction += (share - fall @ direction / (step @ fall)) * step
+    for (s, y), share in zip(secants, reversed(shares)):
+        direction += (share - y @ direction / (s @ y)) * s
     return direction
+
+
+def _largest_change(here: Parameters, there: Parameters) -> float:
+    """In what is reported. A mixture's components may trade places without changing any of it."""
+    (means, covariances), (new_means, new_covariances) = here.group_moments, there.group_moments
+    changes = there.xi - here.xi, there.slopes - here.slopes, new_means - means
+    relative = (new_covariances - covariances) / max(1, covariances.max())
+    return max(float(np.abs(change).max(initial=0)) for change in (*changes, relative))
 
 
 def climb(
     likelihood: MarginalLikelihood,
-    x: Floats,
-    inverse: Floats | None,
+    start: Parameters,
+    inverse: ArrowheadInverse | None,
     max_iter: int,
     tol: float,
     progress: Callable[[int, float], None] = lambda iteration, change: None,
-) -> Summit:
-    """`inverse` may come from a subsample. The likelihood is left within `tol` of the summit."""
-    loglik, gradient = likelihood.evaluate(x)
+) -> Optimum:
+    """`inverse` may come from a subsample. The likelihood is left within `tol` of the optimum."""
+    x = likelihood.vector.pack(start)
+    value, gradient = likelihood.evaluate(x)
     secants: list[tuple[Floats, Floats]] = []
     last_gain = np.inf
     for iteration in range(1, max_iter + 1):
         if inverse is not None:
             step = _direction(inverse, secants, gradient)
         if inverse is None or step @ gradient > SLOW * last_gain:
-            # A short last step still tells how the likelihood bends along a ridge.
             secants = [pair for pair in secants[-1:] if np.abs(pair[0]).max() < SHORT_STEP]
-            inverse = positive_inverse(likelihood.information(rough=iteration <= ROUGH_UNTIL))
+            inverse = ArrowheadInverse(information(likelihood, rough=iteration <= ROUGH_UNTIL))
             step = _direction(inverse, secants, gradient)
         last_gain = float(step @ gradient)
-        here, there = likelihood.at, likelihood.unpack(x + step)
-        moves = np.abs(there.flat() - here.flat())
-        # Variances are judged relative to their size.
-        moves[-len(here.root) * (len(here.root) + 1) // 2 :] /= max(1, here.covariance.max())
-        progress(iteration, moves.max())
-        if moves.max() < tol:
-            return Summit(x + step, inverse, loglik, iteration, True)
-        if here.covariance.max() > WIDEST_SD**2:
+        here = likelihood.at
+        sd = np.sqrt(here.covariances.diagonal(axis1=1, axis2=2))
+        longest = max(LONGEST_STEP, sd.max())
+        step /= max(1.0, np.abs(step).max() / longest)
+        there = likelihood.vector.unpack(x + step)
+        change = _largest_change(here, there)
+        progress(iteration, change)
+        if change < tol and np.abs(step).max() < longest / 2:
+            return Optimum(likelihood, there, inverse, iteration, True)
+        if sd.max() > WIDEST_SD:
             break
-        # Newton's method knows nothing of the scale, so no sd may change by most of its size.
-        sd = np.sqrt(here.covariance.diagonal())
-        stretch = np.linalg.norm(there.root - here.root, axis=1) / (0.6 * sd + 0.02)
-        step /= max(1.0, stretch.max(), np.abs(step).max() / max(1.5, sd.max()))
-        for attempt in range(12):
+        stretch = np.linalg.norm(there.roots - here.roots, axis=2) / (SD_SHARE * sd + SD_LOGITS)
+        step /= max(1.0, stretch.max())
+        for attempt in range(1, MOST_SHORTENINGS + 1):
             trial, trial_gradient = likelihood.evaluate(x + step)
-            # The sites and the grid leave a little noise, which must not stall the last steps.
-            if trial >= loglik - 1e-7 * abs(loglik) or attempt == 11:
+            if trial >= value - NOISE * abs(value) or attempt == MOST_SHORTENINGS:
                 break
             step, last_gain = step / 3, 0.0
-        fall = gradient - trial_gradient
-        if step @ fall > 0:
-            secants.append((step, fall))
-        x, loglik, gradient = x + step, trial, trial_gradient
+        if step @ (decrease := gradient - trial_gradient) > 0:
+            secants.append((step, decrease))
+        x, value, gradient = x + step, trial, trial_gradient
     assert inverse is not None
-    return Summit(x, inverse, loglik, iteration, False)
+    return Optimum(likelihood, likelihood.at, inverse, iteration, False)

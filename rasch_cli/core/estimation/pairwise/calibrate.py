@@ -1,5 +1,7 @@
 """Pairwise conditional maximum likelihood (Zwinderman, 1995), with sandwich errors."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from rasch_cli.core.estimation import estimability
@@ -67,6 +69,8 @@ def fit_pairwise(
             solution.loglik,
             solution.iterations,
             solution.converged,
+            np.nan,
+            0,
         )
         for part, solution in zip(instrument.parts, solutions)
         for n in [part.layout.n_items]
@@ -81,5 +85,18 @@ def fit_pairwise(
 
     pooled = pooled_or_blank(instrument, xi, fit_pooled, notes)
     notes.progress("computing errors")
-    covariance = step_covariance(responses, solutions, notes) if settings.errors else None
+    if not settings.errors:
+        return Fit(xi, None, summaries), pooled
+    covariance, informative = step_covariance(responses, solutions, notes)
+    # With V = H⁻¹ J H⁻¹, tr(H⁻¹ J) = tr(H V).
+    summaries = [
+        replace(
+            summary,
+            effective_parameters=float(np.vdot(solution.information, covariance[own, own])),
+            sample=count,
+        )
+        for summary, solution, count, own in zip(
+            summaries, solutions, informative, (part.steps for part in instrument.parts)
+        )
+    ]
     return Fit(xi, covariance, summaries), pooled

@@ -48,19 +48,23 @@ def sandwich(responses: Responses, solutions: list[Solution]) -> Floats:
     return (covariance + covariance.T) / 2
 
 
-def step_covariance(responses: Responses, solutions: list[Solution], notes: Notes) -> Floats:
+def step_covariance(
+    responses: Responses, solutions: list[Solution], notes: Notes
+) -> tuple[Floats, list[int]]:
+    """The covariance, blank where untrustworthy, and each dimension's informative persons."""
     parts = responses.instrument.parts
-    blank = []
+    blank, informative = [], []
     for part, solution in zip(parts, solutions):
         pairs = informative_pairs(responses, part)
+        informative.append(int(np.count_nonzero(pairs)))
         reason = lack_of_support(responses.design, pairs, solution.parameters)
         if reason:
             notes.warn(f"the errors of {part.name} are blank: {reason}")
         if reason or not solution.converged:
             blank.append(part.steps)
     if len(blank) == len(parts):
-        return np.full((responses.instrument.layout.n_steps,) * 2, np.nan)
+        return np.full((responses.instrument.layout.n_steps,) * 2, np.nan), informative
     covariance = sandwich(responses, solutions)
     for steps in blank:
         covariance[steps] = covariance[:, steps] = np.nan
-    return covariance
+    return covariance, informative

@@ -21,6 +21,7 @@ class Solution:
 
     xi: Floats
     bread: Floats
+    information: Floats
     parameters: int
     loglik: float
     iterations: int
@@ -65,7 +66,13 @@ def solve(
         loglik, gradient, information = trial
     parameters = constraints.size - (centring is not None)
     return Solution(
-        xi, constraints.expand_square(inverse), parameters, loglik, iterations, converged
+        xi,
+        constraints.expand_square(inverse),
+        information,
+        parameters,
+        loglik,
+        iterations,
+        converged,
     )
 
 

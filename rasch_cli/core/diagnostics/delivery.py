@@ -1,0 +1,192 @@
+"""Tell from the responses how items were given: alike to all, by ability, or by earlier answers."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rasch_cli.core.diagnostics.routing import LEAST_RELATION, Answers, routing_sign
+from rasch_cli.core.numerics.matrices import dense, gram
+from rasch_cli.core.numerics.patterns import even_draws
+from rasch_cli.errors import Cause, NotEstimable, refuse
+from rasch_cli.model.arrays import Floats, Ints, Matrix
+from rasch_cli.model.delivery import Delivery
+from rasch_cli.model.instrument import Instrument
+from rasch_cli.model.responses import Covariate, Responses, Role
+from rasch_cli.model.scores import Scores
+
+# The diagnosis looks at about this many answers to each item, within this many cells.
+ANSWERS_PER_ITEM, MOST_CELLS = 6000, 20_000_000
+# In sds of an item's score, of which a logit of ability makes about 0.4: the least gap between an
+# item's receivers and the others that matters, and between its receivers and the whole sample.
+LEAST_GAP, LEAST_SHIFT = 0.05, 0.04
+# Items whose receivers are this alike form a block of the booklets.
+SAME_BLOCK = 0.7
+SMALLEST_BOOKLET, MOST_BOOKLETS = 25, 60
+
+
+def _sample(scores: Scores, answers: float) -> Scores:
+    wanted = ANSWERS_PER_ITEM * scores.n_items * scores.n_persons / max(answers, 1)
+    share = min(wanted, MOST_CELLS / scores.n_items) / scores.n_persons
+    if share >= 1:
+        return scores
+    return scores.persons(np.flatnonzero(even_draws(scores.n_persons) < share))
+
+
+def _by_item(scores: Scores, value: Callable[[Ints], Floats]) -> Matrix:
+    pieces = (
+        (persons, i, value(x)[:, None]) for i, (persons, x) in enumerate(scores.columns()) if len(x)
+    )
+    return scores.assemble(pieces, scores.n_items, np.float32)
+
+
+class _Association:
+    """How answers to each item j differ between the receivers of each item k and the others.
+
+    `gaps` is how far k's receivers lie above the others, and `z` that in standard errors.
+    `relation` is the share of an answer's variance that one item's receipt explains.
+    """
+
+    def __init__(self, z: Matrix, answered: Matrix, sums: Floats, together: Floats) -> None:
+        counts = np.maximum(together.diagonal(), 1)[:, None]
+        variance = together * (1 - together / counts)
+        telling = variance > 1.5
+        variance *= telling
+        pairs, squares = telling.sum(), (sums[telling] ** 2 / variance[telling]).sum()
+        clear = squares > 1.5 * pairs + 10 * np.sqrt(pairs)
+        self.relation = float(clear * (squares - pairs) / max((telling * counts).sum(), 1))
+        totals, own = (sums * telling).sum(axis=0), variance.sum(axis=0) + 1e-9
+        self.gaps = totals / own
+        # A person's answers go together, which widens the error of their sum.
+        person, length = dense(z.sum(axis=1)).ravel(), dense(answered.sum(axis=1)).ravel()
+        alike = max((person @ person - length.sum()) / max(length @ (length - 1), 1), 0)
+        items = np.minimum(own / np.maximum(variance.max(axis=0), 1), length.max())
+        self.z = totals / np.sqrt(own * (1 + alike * np.maximum(items - 1, 0)))
+
+    def shifted(self, least: Floats | float) -> bool:
+        """Whether some item's receivers differ this much, at a level of about 1% over all."""
+        distinct = max(len(np.unique(np.round(np.abs(self.z), 1))), 1)
+        critical = np.sqrt(2 * np.log(distinct) + 5.5)
+        return bool(((np.abs(self.gaps) > least) & (np.abs(self.z) > critical)).any())
+
+    @property
+    def matters(self) -> bool:
+        return self.relation > LEAST_RELATION or self.shifted(LEAST_GAP)
+
+
+def _blocks(together: Floats, persons: int) -> list[Ints]:
+    """Sets of two or more items that are given together, and not to everybody."""
+    rate = together.diagonal() / persons
+    spread = np.sqrt(rate * (1 - rate)) + 1e-9
+    alike = (together / persons - np.outer(rate, rate)) / np.outer(spread, spread) > SAME_BLOCK
+    left, blocks = (rate > 0) & (rate < 0.9), []
+    for k in np.argsort(-alike.sum(axis=0), kind="stable"):
+        if left[k] and (block := alike[k] & left).sum() > 1:
+            blocks.append(np.flatnonzero(block))
+            left &= ~block
+    return blocks
+
+
+def _booklets(scores: Scores, blocks: list[Ints]) -> Ints | None:
+    """Each person's set of blocks, with rare sets joined to the nearest common one."""
+    if not blocks:
+        return None
+    has = np.column_stack(
+        [3 * scores.items(b).sum_answered(np.ones(len(b), np.int16)) > len(b) for b in blocks]
+    )
+    packed = np.ascontiguousarray(np.packbits(has, axis=1))
+    _, first, which, counts = np.unique(
+        packed.view(f"V{packed.shape[1]}").ravel(),
+        return_index=True,
+        return_inverse=True,
+        return_counts=True,
+    )
+    common = np.argsort(-counts, kind="stable")[:MOST_BOOKLETS]
+    common = np.sort(first[common[counts[common] >= SMALLEST_BOOKLET]])
+    if len(common) < 2:
+        return None
+    sets = 2 * has[first].astype(np.float32) - 1
+    return (sets @ (2 * has[common].astype(np.float32) - 1).T).argmax(axis=1)[which]
+
+
+def diagnose(instrument: Instrument, scores: Scores, counts: Floats, declared: str) -> Delivery:
+    """`counts` are per category. `declared` is `fixed`, `adaptive`, or `auto` to find out."""
+    if declared == "adaptive":
+        sign = "it was declared adaptive"
+        return Delivery(tuple((name, sign) for name in instrument.dimensions), sign, True)
+    answers = instrument.layout.item_sums(counts)
+    if np.isin(answers, (0, scores.n_persons)).all():
+        return Delivery()
+    sample = _sample(scores, answers.sum())
+    answered = sample.answered(np.float32)
+    z = _by_item(sample, lambda x: (x - x.mean()) / (x.std() or 1))
+    sums, together = gram(z, answered).astype(float), gram(answered).astype(float)
+    whole = _Association(z, answered, sums, together)
+    selective = whole.shifted(LEAST_SHIFT / (1.001 - together.diagonal() / sample.n_persons))
+    if not whole.matters:
+        return Delivery()
+    if declared != "fixed":
+        ends = (_by_item(sample, lambda x, end=end: x == end(x)) for end in (np.min, np.max))
+        everything = Answers(*map(dense, (answered, z, *ends)))
+
+        def routing(own: slice) -> tuple[str, int] | None:
+            some = everything.items(own)
+            if len(some.z) < 2 or some.answered.all():
+                return None
+            within = _Association(some.z, some.answered, sums[own, own], together[own, own])
+            found = None
+            if within.matters:
+                found = routing_sign(some, instrument.names[own], within.relation, within.gaps)
+            return found and (found[0], found[1] + own.start)
+
+        signs = {part.name: found for part in instrument.parts if (found := routing(part.items))}
+        across = next(iter(signs.values()), None)
+        if not across and len(instrument.parts) > 1:
+            across = routing(slice(0, scores.n_items))
+        if across:
+            routed = tuple((name, sign) for name, (sign, _) in signs.items())
+            return Delivery(routed, across[0], True, None, across[1])
+    booklets = None
+    if whole.shifted(LEAST_GAP):
+        booklets = _booklets(scores, _blocks(together, sample.n_persons))
+    return Delivery(selective=selective, booklets=booklets)
+
+
+def implied_covariates(responses: Responses) -> tuple[Covariate, ...]:
+    """The covariates, and whatever else says who got which items, unless answers decided that."""
+    delivery, given = responses.delivery, responses.covariates
+    if delivery.adaptive:
+        _refuse_routed_groups(responses)
+    elif (booklets := delivery.booklets) is not None:
+        if not any(_determines(one, booklets) for one in given):
+            labels = tuple(str(k + 1) for k in range(booklets.max() + 1))
+            return (*given, Covariate("(booklet)", booklets, labels, Role.BOOKLET))
+    elif delivery.selective:
+        answers = responses.scores.sum_answered(np.ones(responses.scores.n_items, np.int16))
+        return (*given, Covariate("(answers)", answers.astype(float), (), Role.PRESENCE))
+    return given
+
+
+def _determines(covariate: Covariate, classes: Ints) -> bool:
+    """Whether a covariate's groups all but tell each person's class."""
+    if not covariate.labels:
+        return False
+    width = classes.max() + 1
+    table = np.bincount(covariate.values * width + classes, minlength=len(covariate.labels) * width)
+    table = table.reshape(-1, width)
+    unexplained = len(classes) - table.max(axis=1).sum()
+    return bool(unexplained < 0.15 * (len(classes) - table.sum(axis=0).max()))
+
+
+def _refuse_routed_groups(responses: Responses) -> None:
+    """Given a path, the answers that chose it no longer follow the model."""
+    item, scores = responses.delivery.routed_item, responses.scores
+    if item is None:
+        return
+    received = scores.items(slice(item, item + 1)).sum_answered(np.ones(1, np.intp))
+    refuse(
+        "a covariate is the path that persons' answers led them down, and conditioning on it would "
+        "stretch the scale",
+        [one.name for one in responses.covariates if _determines(one, received)],
+        Cause.ROUTED_COVARIATE,
+        NotEstimable,
+    )

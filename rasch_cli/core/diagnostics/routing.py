@@ -1,0 +1,154 @@
+"""Three signs that earlier answers decided which items came next.
+
+If who gets an item depends on ability alone, as with targeted booklets, then among persons given
+the same items the answers still go together as ability makes them. Routing on answers breaks that.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rasch_cli.model.arrays import Floats
+
+# Given the items received, raw scores vary by under 1.1 times chance in adaptive tests.
+LEAST_DISPERSION = 1.15
+# Totals that vary this much once some items are turned round show reversed items instead.
+REVERSED_DISPERSION = 1.7
+# Adaptive delivery explains at least this share of an answer's variance, pair by pair.
+LEAST_RELATION = 0.008
+# A category is closed to the receivers of an item if they choose it under this share as often as
+# their ability would have them.
+CLOSED, CLOSED_ERRORS = 0.2, 5.0
+# It counts if it displaces this share of answers. Surveys often score the item on which time ran
+# out as wrong, which closes a category to a few.
+LEAST_CLOSED = 0.03
+# A router's items have lost at least this share of their covariance within a path.
+LEAST_DEFICIT = 0.25
+ERRORS = 3.2
+FEWEST_PERSONS, MOST_PATHS = 40, 16
+
+
+@dataclass(frozen=True)
+class Answers:
+    """[persons, items], 0 where unanswered: standard scores, and marks of the end categories."""
+
+    answered: Floats
+    z: Floats
+    lowest: Floats
+    highest: Floats
+
+    def items(self, columns: slice) -> "Answers":
+        rows = self.answered[:, columns].any(axis=1)
+        return Answers(*(matrix[:, columns][rows] for matrix in vars(self).values()))
+
+
+def _closed_category(answers: Answers, together: Floats) -> tuple[int, int] | None:
+    """An item whose answer opens or closes the way to another, as in a skip or stop rule."""
+    answered = answers.answered
+    sides = np.array([together, together.diagonal()[:, None] - together])
+    best, found = CLOSED_ERRORS, None
+    for end in (answers.lowest, answers.highest):
+        given = end.T @ answered
+        at_end = np.array([given, end.sum(axis=0)[:, None] - given])
+        log_odds = np.log((at_end + 0.5) / (sides - at_end + 0.5))
+        gap = np.ma.masked_where(
+            (sides < FEWEST_PERSONS / 2).any(axis=0), log_odds[0] - log_odds[1]
+        )
+        # Ability moves the odds of all items alike, and is allowed a logit in any case.
+        several = gap.count(axis=0) > 2
+        ability = np.maximum(np.ma.median(abs(gap), axis=0).filled(0) * several, 1)
+        for sign, chosen in ((1, at_end), (-1, sides - at_end)):
+            expected = sides / (1 + np.exp(ability - sign * log_odds[::-1]))
+            usual = np.minimum(expected, sides * chosen.sum(axis=0) / sides.sum(axis=0).clip(1))
+            shortfall = (expected - chosen) * (chosen < CLOSED * usual) * ~gap.mask
+            errors = (shortfall / np.sqrt(expected + 1)).max(axis=0)
+            share = (shortfall.max(axis=0) * (errors > 2) / sides.sum(axis=0).clip(1)).sum(axis=0)
+            errors *= share > LEAST_CLOSED
+            if errors.max() > best:
+                best, found = errors.max(), divmod(int(errors.argmax()), len(together))
+    return found
+
+
+def _mean_products(z: Floats, answered: Floats, first: Floats, second: Floats) -> Floats:
+    """Each person's share of the mean product within `first`, across, and within `second`."""
+    sets = np.column_stack([first, second]).astype(z.dtype)
+    (a, b), (aa, bb), (m, n) = (z @ sets).T, ((z * z) @ sets).T, (answered @ sets).T
+    pairs = np.array([m * (m - 1), m * n, n * (n - 1)]).mean(axis=1)
+    return np.array([a * a - aa, a * b, b * b - bb]) / pairs[:, None]
+
+
+def _truncated_router(answers: Answers, together: Floats, order: Floats) -> int | None:
+    """An item that persons reach by their subtotal on a router.
+
+    On one path the subtotal is cut short, so the router's items go with each other less than
+    their covariances with the module, and the module's own, imply.
+    """
+    answered, counts = answers.answered, together.diagonal()
+    paths: list[int] = []
+    evidence = []
+    for k in np.argsort(-order).tolist():
+        seen = together[k] > 0.8 * counts[k]
+        module = seen & (together[k] > 0.9 * counts)
+        router = seen & (counts - together[k] >= FEWEST_PERSONS) & (together[k] < 0.85 * counts)
+        again = any(together[k, other] > 0.5 * max(counts[k], counts[other]) for other in paths)
+        if again or counts[k] < FEWEST_PERSONS or min(module.sum(), router.sum()) < 2:
+            continue
+        paths.append(k)
+        rows = answered[:, k] > 0
+        present, z = answered[rows], answers.z[rows]
+        z = (z - z.sum(axis=0) / np.maximum(present.sum(axis=0), 1)) * present
+        products = _mean_products(z, present, router, module)
+        within, across, own = products.mean(axis=1)
+        if own > 2 * products[2].std() / np.sqrt(len(z)):
+            slope = across / own
+            error = (np.array([-1, 2 * slope, -(slope**2)]) @ products).std() / np.sqrt(len(z))
+            evidence.append((slope * across - within, slope * across, error, k))
+        if len(paths) == MOST_PATHS:
+            break
+    if not evidence:
+        return None
+    deficit, implied, error, items = np.transpose(evidence)
+    # Each path alone, and then all together.
+    weights = np.vstack([np.eye(len(error)), 1 / error**2])
+    clear = weights @ deficit > ERRORS * np.sqrt(weights**2 @ error**2)
+    large = weights @ deficit > LEAST_DEFICIT * (weights @ implied)
+    return int(items[np.argmax(deficit / error)]) if (clear & large).any() else None
+
+
+def _totals_alike(answers: Answers, together: Floats) -> bool:
+    """Whether totals, given the items received, vary about as little as chance allows."""
+    answered, z = answers.answered, answers.z
+    # Reversed items would also make totals alike, so each half of the persons is also scored with
+    # the signs of the other half's first principal component.
+    totals = np.repeat(z.sum(axis=1, keepdims=True), 2, axis=1)
+    for half in (0, 1):
+        other, loadings = z[1 - half :: 2], np.ones(len(together), z.dtype)
+        squares = (other * other).sum(axis=0)
+        for _ in range(12):
+            loadings = other.T @ (other @ loadings) - squares * loadings
+            loadings /= np.abs(loadings).max() + 1e-30
+        totals[half::2, 1] = z[half::2] @ np.where(loadings < 0, -1, 1).astype(z.dtype)
+    ridge = together.astype(float) + 1e-3 * np.eye(len(together))
+    totals -= answered @ np.linalg.solve(ridge, answered.T @ totals).astype(z.dtype)
+    freedom = len(z) - len(together)
+    plain, turned = (totals**2).sum(axis=0) / max(freedom, 1) / answered.sum(axis=1).mean()
+    return freedom >= FEWEST_PERSONS and plain < LEAST_DISPERSION and turned < REVERSED_DISPERSION
+
+
+def routing_sign(
+    answers: Answers, names: list[str], relation: float, gaps: Floats
+) -> tuple[str, int] | None:
+    """What shows routing, in words, and an item that it decides.
+
+    `relation` is how much of an answer's variance the receipt of another item explains, and
+    `gaps` how far each item's receivers lie from the rest.
+    """
+    together = answers.answered.T @ answers.answered
+    if relation > LEAST_RELATION and _totals_alike(answers, together):
+        sign = "given their items, persons' raw scores differ no more than by chance"
+        return sign, int(np.argmax(np.abs(gaps)))
+    if closed := _closed_category(answers, together):
+        return f"the answer to {names[closed[0]]} decides who gets {names[closed[1]]}", closed[1]
+    if (item := _truncated_router(answers, together, np.abs(gaps))) is not None:
+        return f"the score on other items decides who gets {names[item]}", item
+    return None
