@@ -151,3 +151,10 @@ def write_codebook(instrument, path):
     rows = [(item.name, item.dimension) for item in instrument.items]
     pd.DataFrame(rows, columns=["item", "dimension"]).to_csv(path, index=False)
     return path
+
+
+def true_table(instrument, xi):
+    """A typed parameter table."""
+    items = [instrument.items[i] for i in instrument.layout.item_of_step]
+    names = {"dimension": [i.dimension for i in items], "item": [i.name for i in items]}
+    return pd.DataFrame(names | {"step": instrument.layout.step_number, "xi": xi})

@@ -26,12 +26,14 @@ class Covariate:
     """A column on which ability depends.
 
     With `labels`, `values` place each person among those groups. Without, they are a quantity.
+    Two groups that are coded by numbers have those as `points`, and a slope between them.
     """
 
     name: str
     values: Floats
     labels: tuple[str, ...] = ()
     role: Role = Role.NAMED
+    points: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)

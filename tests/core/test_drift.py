@@ -1,12 +1,10 @@
-"""Drift statistics and group means against plain definitions."""
+"""Drift statistics against plain definitions."""
 
 import numpy as np
 import pytest
 
 from rasch_cli.core.scaling.drift import find_drift, own_variances
-from rasch_cli.core.survey.group_means import Sample
 from rasch_cli.core.survey.inference import holm
-from rasch_cli.model.design import SamplingDesign
 
 
 def test_holm_skips_blanks():
@@ -25,19 +23,3 @@ def test_a_drifted_item_does_not_drag_the_others_along():
     assert drift.anchor.tolist() == [False, True, True, True, True, True]
     np.testing.assert_allclose(drift.change, [1.5, 0, 0.15, -0.15, -0.2, 0.2], atol=1e-12)
     assert drift.se[0] == pytest.approx(0.02)
-
-
-def test_errors_of_means_are_those_of_cluster_means():
-    rng = np.random.default_rng(0)
-    values, clusters = rng.normal(size=240), np.arange(240) % 24
-    groups = clusters % 2
-    means = Sample(groups, 2, np.arange(240), SamplingDesign(np.full(240, 7.0), clusters)).means(
-        values
-    )
-    for g in range(2):
-        own = values.reshape(10, 24).mean(axis=0)[g::2]
-        assert (means.mean[g], means.se[g]) == pytest.approx(
-            (own.mean(), own.std(ddof=1) / 12**0.5)
-        )
-    alone = Sample(0 * groups, 1, np.arange(240), SamplingDesign()).means(np.r_[np.nan, values[1:]])
-    assert (alone.n[0], alone.se[0]) == pytest.approx((239, values[1:].std(ddof=1) / 239**0.5))

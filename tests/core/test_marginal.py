@@ -4,14 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.linalg import block_diag
+from scipy.special import softmax
+from scipy.stats import norm
 
-from rasch_cli.core.estimation.constraints import Anchors, build_constraints, joined
+from rasch_cli.core.estimation.constraints import Anchors, build_constraints
 from rasch_cli.core.estimation.marginal import estimation, start
 from rasch_cli.core.estimation.marginal.calibrate import fit_marginal
-from rasch_cli.core.estimation.marginal.likelihood import MarginalLikelihood
-from rasch_cli.core.estimation.marginal.regression import regression_terms
+from rasch_cli.core.estimation.marginal.derivatives import information, person_scores
+from rasch_cli.core.estimation.marginal.likelihood import MarginalLikelihood, Model
+from rasch_cli.core.estimation.marginal.parameters import Shapes
+from rasch_cli.core.estimation.marginal.structure import determined, population_structure
+from rasch_cli.core.numerics.arrowhead import Arrowhead, ArrowheadInverse
 from rasch_cli.errors import Notes, NotEstimable
-from rasch_cli.model.responses import Covariates
+from rasch_cli.model.responses import Covariate
 from tests.quadrature import BruteForce
 from tests.support import draw_theta, instrument_of, simulated, under
 
@@ -48,53 +54,111 @@ def test_against_brute_force_in_two_dimensions(dimensions, sd, correlation, tole
     assert rho == pytest.approx(exact[2], abs=tolerances[2])
 
 
-def likelihood_at_a_point(dimensions, model="pcm", **design):
-    """Away from the maximum, with a covariate and weights."""
-    rng = np.random.default_rng(1)
-    responses = study(dimensions, [1.5] * len(dimensions), persons=150, missing=0.3)
-    covariates = Covariates(("x",), rng.normal(size=(150, 1)))
+def model_of(responses, model="pcm"):
+    structure, parts = population_structure(responses), responses.instrument.parts
+    steps = [build_constraints(p.layout, model, Anchors.none(p.layout)) for p in parts]
+    placed = determined(responses, structure, Notes())
+    return Model(responses, structure, placed, steps, np.ones(len(parts), bool))
+
+
+# Each group's shape, and each shape's components.
+POPULATIONS = {
+    "one normal": ([0, 0, 0], [1]),
+    "own covariances": ([0, 1, 0], [1, 1]),
+    "mixtures": ([0, 1, 0], [2, 3]),
+    "one mixture": ([0, 1, 2], [1, 2, 1]),
+}
+
+
+def likelihood_at_a_point(dimensions, model="pcm", population="one normal", **design):
+    """Away from the maximum, with three groups, a covariate and weights."""
+    rng, size = np.random.default_rng(1), len(dimensions)
+    responses = study(dimensions, [1.5] * size, persons=150, missing=0.3)
+    covariates = Covariate("x", rng.normal(size=150)), Covariate("g", np.arange(150) % 3, (*"abc",))
     responses = under(responses, weights=rng.uniform(0.5, 1.5, 150), **design)
-    responses = replace(responses, covariates=covariates)
-    parts, terms = responses.instrument.parts, regression_terms(responses)
-    steps = joined([build_constraints(p.layout, model, Anchors.none(p.layout)) for p in parts])
-    likelihood = MarginalLikelihood(responses, terms.values, steps, np.ones((len(parts), 2), bool))
-    guess = estimation.first_guess(steps.offset, np.zeros(len(parts)), terms)
-    x = likelihood.pack(guess)
-    return likelihood, x + rng.normal(0, 0.3, len(x))
+    model = model_of(replace(responses, covariates=covariates), model)
+    guess = start.first_guess(model, np.zeros(responses.instrument.layout.n_steps), np.zeros(size))
+    of_group, sizes = map(np.array, POPULATIONS[population])
+    centres, count = np.array([np.eye(size) + 0.2] * len(sizes)), sizes.sum()
+    shapes = Shapes(of_group, sizes, np.full(len(sizes), 1.5 * (count > 1)), centres)
+    identities = np.array([1.5 * np.eye(size)] * count)
+    guess = guess.reshaped(shapes, np.zeros((count, size)), identities, np.ones(count))
+    likelihood = MarginalLikelihood(model, guess)
+    x = likelihood.vector.pack(guess)
+    return likelihood, x + rng.normal(0, 0.25, len(x))
+
+
+def as_matrix(arrowhead):
+    own = block_diag(*arrowhead.own)
+    return np.block([[arrowhead.shared, arrowhead.cross.T], [arrowhead.cross, own]])
 
 
 @pytest.mark.parametrize(
-    ("dimensions", "model"),
-    [([[1, 2, 3]], "pcm"), ([[1, 1], [2, 1], [3, 1]], "pcm"), ([[2, 2], [3, 3]], "rsm")],
+    ("dimensions", "model", "population"),
+    [
+        ([[1, 2, 3]], "pcm", "one normal"),
+        ([[1, 1], [2, 1], [3, 1]], "pcm", "own covariances"),
+        ([[2, 2], [3, 3]], "rsm", "one mixture"),
+        ([[1, 2, 3]], "pcm", "mixtures"),
+        ([[1, 2], [2, 1]], "pcm", "mixtures"),
+    ],
 )
-def test_derivatives(dimensions, model):
-    likelihood, x = likelihood_at_a_point(dimensions, model)
+def test_derivatives(dimensions, model, population):
+    likelihood, x = likelihood_at_a_point(dimensions, model, population)
     _, gradient = likelihood.evaluate(x, sweeps=12)
-    information = likelihood.information()
+    found = as_matrix(information(likelihood))
     slopes, curvature = [], []
     for step in 1e-3 * np.eye(len(x)):
         up, down = likelihood.evaluate(x + step, 8), likelihood.evaluate(x - step, 8)
         slopes.append((up[0] - down[0]) / 2e-3)
         curvature.append((down[1] - up[1]) / 2e-3)
     np.testing.assert_allclose(gradient, slopes, atol=5e-3)
-    np.testing.assert_allclose(information, curvature, atol=1e-3 * np.abs(information).max())
+    np.testing.assert_allclose(found, curvature, atol=1e-3 * np.abs(found).max())
 
 
-def test_sandwich_is_built_from_each_cluster_s_gradient():
-    clusters = np.arange(150) % 12
-    likelihood, x = likelihood_at_a_point([[1, 2], [2, 3]], clusters=clusters)
+def test_an_arrowhead_s_inverse_is_the_inverse():
+    rng, arrowhead = np.random.default_rng(0), Arrowhead(np.array([3, 5, 9]))
+    for block, places in enumerate(([0, 2, 3, 4, -1], [1, 2, 0, 8, 5, 6, 7])):
+        half = rng.normal(size=(len(places), 20))
+        arrowhead.add(block, np.array(places), half @ half.T)
+    product = ArrowheadInverse(arrowhead) @ as_matrix(arrowhead)
+    np.testing.assert_allclose(product, np.eye(9), atol=1e-12)
+
+
+@pytest.mark.parametrize("population", ["own covariances", "mixtures"])
+def test_person_scores_are_the_derivatives_of_each_person_s_likelihood(population):
+    likelihood, x = likelihood_at_a_point([[1, 2], [2, 3]], population=population)
+    responses = likelihood.model.responses
+    chosen = responses.scores.one_hot(responses.instrument.layout)
+
+    def logliks(x):
+        likelihood.evaluate(x, sweeps=10)
+        answers = chosen @ responses.instrument.layout.cumulative(likelihood.at.xi)
+        return likelihood._mix()[likelihood.pattern] - answers
+
+    expected = [(logliks(x + step) - logliks(x - step)) / 2e-3 for step in 1e-3 * np.eye(len(x))]
     likelihood.evaluate(x, sweeps=12)
-    gradients = [
-        MarginalLikelihood(
-            likelihood.responses.persons(rows),
-            likelihood.terms[likelihood.kind[rows]],
-            likelihood.constraints,
-            likelihood.free,
-        ).evaluate(x, sweeps=12)[1]
-        for rows in (np.flatnonzero(clusters == k) for k in range(12))
-    ]
-    expected = np.transpose(gradients) @ gradients * 12 / 11
-    np.testing.assert_allclose(likelihood.score_covariance(), expected, atol=2e-3)
+    found = person_scores(likelihood, slice(None))
+    np.testing.assert_allclose(found, np.transpose(expected), atol=5e-4)
+
+
+def test_a_mixture_s_likelihood_equals_its_integral():
+    likelihood, x = likelihood_at_a_point([[1, 2, 3]], population="mixtures")
+    likelihood.evaluate(x)
+    at, structure, total = likelihood.at, likelihood.model.structure, 0
+    theta = np.linspace(-15, 15, 1201)
+    curves = [np.cumsum(theta - np.r_[0, xi][:, None], axis=0) for xi in np.split(at.xi, [1, 3])]
+    for person, answers in enumerate(likelihood.model.responses.scores.by_item.T):
+        group = structure.group[person]
+        mean = at.means[group, 0] + at.slopes[0] @ structure.terms[person]
+        density = sum(
+            at.shares[c] * norm.pdf(theta, mean + at.offsets[c, 0], at.covariances[c, 0, 0] ** 0.5)
+            for c in at.shapes.components(at.shapes.of_group[group])
+        )
+        for logits, answer in zip(curves, answers):
+            density = density * (softmax(logits, axis=0)[answer] if answer >= 0 else 1)
+        total += structure.weights[person] * np.log(np.trapezoid(density, theta))
+    assert likelihood.loglik == pytest.approx(total, abs=1e-3)
 
 
 def test_a_weight_of_two_is_two_persons():
@@ -110,7 +174,7 @@ def test_the_pilot_changes_no_estimate(monkeypatch):
     direct = fit(responses)
     monkeypatch.setattr(start, "PILOT_PERSONS", 400)
     monkeypatch.setattr(start, "PILOT_EACH", 10)
-    assert start.pilot(responses, regression_terms(responses).values)
+    assert start.pilot(model_of(responses))
     np.testing.assert_allclose(fit(responses).fit.xi, direct.fit.xi, atol=2e-5)
 
 

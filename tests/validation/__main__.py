@@ -26,6 +26,16 @@ STUDIES = {
     "item-checks": item_checks.study,
     "drift": waves.drift,
     "growth": waves.growth,
+    "routing": delivery.refusals,
+    "deliveries": delivery.marginal,
+    "shapes": delivery.shapes,
+    "selective-alignment": delivery.alignment,
+    "plausible-normal": plausible.normal_groups,
+    "plausible-shapes": plausible.other_shapes,
+    "plausible-covariates": plausible.many_covariates,
+    "wave-samples": wave_designs.samples,
+    "wave-chains": wave_designs.chains,
+    "moving-items": wave_designs.moving_items,
 }
 
 if __name__ == "__main__":

@@ -1,70 +1,95 @@
-"""Turn the columns named by --regress into the terms of a latent regression."""
+"""Turn the columns named by --regress into the covariates of a population."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from rasch_cli.errors import InputError, Notes
+from rasch_cli.errors import InputError, Notes, listing
 from rasch_cli.formats import limits
 from rasch_cli.formats.io.cells import is_blank, number
 from rasch_cli.formats.io.columns import PersonColumn
 from rasch_cli.model.arrays import Floats
+from rasch_cli.model.responses import Covariate, Role
 
-Covariates = None
-
-CATEGORICAL = ":cat"
-NUMERIC = ":num"
-# Whole numbers with this few values are more often group codes than quantities, and a straight
-# line through group codes would be wrong, where groups for a quantity only cost a little.
-FEW_VALUES = 12
+CATEGORICAL, NUMERIC, BLANK = ":cat", ":num", "(blank)"
+# A straight line through group codes would be wrong, where groups for a quantity only cost a
+# little. So whole numbers are groups if there are at most so many, with so many persons to each.
+GROUP_CODES = ((12, 0), (50, 10), (limits.GROUPS, 50))
 
 
 def column_name(spec: str) -> str:
     return spec.removesuffix(CATEGORICAL).removesuffix(NUMERIC)
 
 
-def _is_categorical(spec: str, labels: Sequence[str]) -> bool:
-    if spec != column_name(spec):
-        return spec.endswith(CATEGORICAL)
-    values = {number(label) for label in labels if not is_blank(label)}
-    whole = all(value is not None and value % 1 == 0 for value in values)
-    return None in values or (whole and 2 < len(values) <= FEW_VALUES)
+def _numbers(spec: str, column: PersonColumn) -> Floats | None:
+    """The column as a quantity, unless it holds labels."""
+    if spec.endswith(CATEGORICAL):
+        return None
+    if not spec.endswith(NUMERIC) and column.plain_numbers() is None:
+        texts = column.distinct()[0][: limits.GROUPS].to_pylist()
+        if any(number(text) is None and not is_blank(text) for text in texts):
+            return None
+    values = column.numbers()
+    column.refuse(np.isinf(values), "values are infinite", "Leave them blank.")
+    return values
 
 
-def _terms(spec: str, column: PersonColumn, notes: Notes) -> dict[str, Floats]:
-    distinct = column.distinct()[0]
-    if not _is_categorical(spec, distinct[: limits.REGRESSION_TERMS].to_pylist()):
-        values = column.numbers()
-        column.refuse(np.isinf(values), "values are infinite", "Leave them blank.")
-        blank = np.isnan(values)
-        if spec == column_name(spec) and len(distinct) > 3 and not (values % 1 > 0).any():
-            notes.say(f"{column.name} is taken as a quantity; {spec}:cat takes it as groups")
-        terms = {column.name: np.where(blank, 0.0 if blank.all() else np.nanmean(values), values)}
-    elif len(distinct) > limits.REGRESSION_TERMS:
+def _groups(column: PersonColumn, points: tuple[float, ...] = ()) -> Covariate:
+    labels, group = column.groups()
+    if len(labels) > limits.GROUPS:
         raise InputError(
-            f"--regress {column.name} has {len(distinct):,} groups, past the limit of "
-            f"{limits.REGRESSION_TERMS} terms. For schools, use --cluster."
+            f"--regress {column.name} has {len(labels):,} groups, past the limit of "
+            f"{limits.GROUPS:,}. For schools, use --cluster."
         )
-    else:
-        labels, group = column.groups()
-        blank = group < 0
-        terms = {f"{column.name}={name}": group == k for k, name in enumerate(labels) if k}
-        if spec == column_name(spec) and all(number(label) is not None for label in labels):
-            notes.say(f"{column.name} is taken as {len(labels)} groups; {spec}:num fits a line")
-    if blank.any():
+    if (group < 0).any():
+        labels, group, points = [*labels, BLANK], np.where(group < 0, len(labels), group), ()
+    points = tuple(number(label) or 0.0 for label in labels) if points else ()
+    return Covariate(column.name, group.astype(np.int32), tuple(labels), points=points)
+
+
+def read_covariates(
+    named: Sequence[tuple[str, PersonColumn]], notes: Notes
+) -> tuple[Covariate, ...]:
+    """Each column comes with the name or pattern that chose it, which may say its kind."""
+    covariates: list[Covariate] = []
+    as_groups, as_line, blanks = [], [], []
+    for spec, column in named:
+        values = _numbers(spec, column)
+        blank = np.zeros(0, bool) if values is None else np.isnan(values)
+        if (
+            values is not None
+            and spec == column_name(spec)
+            and not (values != np.rint(values))[~blank].any()
+        ):
+            distinct = np.unique(values[~blank])
+            count = len(distinct)
+            if any(1 < count <= most and len(values) >= each * count for most, each in GROUP_CODES):
+                # Two values are a line as well as two groups.
+                covariates.append(_groups(column, tuple(distinct) if count == 2 else ()))
+                as_groups += [f"{column.name} ({count})"] * (count > 2)
+                blanks += [column.name] * (BLANK in covariates[-1].labels)
+                continue
+            as_line += [column.name] * (count > 2)
+        if values is None:
+            covariates.append(_groups(column))
+            blanks += [column.name] * (BLANK in covariates[-1].labels)
+            continue
+        if blank.any():
+            values = np.where(blank, 0.0 if blank.all() else np.nanmean(values), values)
+        covariates.append(Covariate(column.name, values))
+        if blank.any():
+            blanks.append(column.name)
+            covariates.append(Covariate(f"{column.name}={BLANK}", blank, role=Role.NAMED))
+    terms = sorted(max(len(one.labels) - 1, 1) for one in covariates)
+    if sum(terms[:-1]) > limits.REGRESSION_TERMS:
+        raise InputError(f"--regress is past the limit of {limits.REGRESSION_TERMS:,} terms.")
+    if as_groups:
+        notes.say(f"whole numbers taken as groups; add :num for a line: {listing(as_groups, 6)}")
+    if as_line:
         notes.warn(
-            f"{column.name} is blank for {blank.sum():,} persons, who get a term of their own"
+            "these whole numbers have too many values for groups, and are fitted as a line; add "
+            f":num to confirm that, or :cat if they are codes: {listing(as_line, 6)}"
         )
-        terms[f"{column.name}=(blank)"] = blank
-    return terms
-
-
-def read_covariates(specs: Sequence[str], columns: Sequence[PersonColumn], notes: Notes) -> tuple:
-    terms: dict[str, Floats] = {}
-    for spec, column in zip(specs, columns):
-        terms |= _terms(spec, column, notes)
-        if len(terms) > limits.REGRESSION_TERMS:
-            raise InputError(f"--regress is past the limit of {limits.REGRESSION_TERMS} terms.")
-    if not terms:
-        return ()
-    return Covariates(tuple(terms), np.column_stack(list(terms.values())).astype(float))
+    if blanks:
+        notes.warn(f"persons with a blank get a term of their own, in: {listing(blanks, 6)}")
+    return tuple(covariates)

@@ -5,6 +5,7 @@ has its own mean and, if it is large enough, its own covariance and shape. Every
 gives terms, whose slopes all groups share.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -18,6 +19,8 @@ from rasch_cli.model.responses import Covariate, Responses, Role
 # A further covariate is crossed in if that leaves no more groups than this, and nearly all persons
 # in groups of at least this size.
 MOST_GROUPS, SMALLEST_CELL = 500, 50
+# They are tried in the order given, up to this many, but one with many labels goes first.
+MOST_CROSSED, MANY_LABELS = 3, 50
 
 
 @dataclass(frozen=True)
@@ -71,14 +74,16 @@ class Structure:
 
 
 def _cross(covariates: tuple[Covariate, ...], count: int) -> tuple[Ints, list[Covariate]]:
-    """Each person's group, and the covariates that make it. Those with more labels go first."""
+    """Each person's group, and the covariates that make it."""
     group, crossed = np.zeros(count, np.intp), []
     candidates = [one for one in covariates if one.labels and one.role < Role.PRESENCE]
-    for one in sorted(candidates, key=lambda one: (one.role, -len(one.labels))):
+    for one in sorted(candidates, key=lambda one: (one.role, len(one.labels) <= MANY_LABELS)):
         cells = group * len(one.labels) + one.values
         sizes = np.bincount(cells)
         roomy = sizes[sizes >= SMALLEST_CELL].sum() > 0.9 * count
-        if not crossed or (roomy and np.count_nonzero(sizes) <= MOST_GROUPS):
+        roomy &= np.count_nonzero(sizes) <= MOST_GROUPS and len(crossed) < MOST_CROSSED
+        # Waves do not use up the place of the first named covariate.
+        if roomy or all(other.role < min(one.role, Role.NAMED) for other in crossed):
             group = (np.cumsum(sizes > 0) - 1)[cells]
             crossed.append(one)
     return group, crossed
@@ -86,14 +91,16 @@ def _cross(covariates: tuple[Covariate, ...], count: int) -> tuple[Ints, list[Co
 
 def term_names(covariate: Covariate) -> list[str]:
     """A quantity is one term, and groups are one each against the first."""
-    return [f"{covariate.name}={label}" for label in covariate.labels[1:]] or [covariate.name] * (
-        not covariate.labels
-    )
+    if covariate.points or not covariate.labels:
+        return [covariate.name]
+    return [f"{covariate.name}={label}" for label in covariate.labels[1:]]
 
 
-def term_columns(covariate: Covariate) -> list[Floats]:
-    others = range(1, len(covariate.labels))
-    return [covariate.values == k for k in others] if covariate.labels else [covariate.values]
+def term_columns(covariate: Covariate) -> Iterator[Floats]:
+    if covariate.points or not covariate.labels:
+        yield np.take(covariate.points, covariate.values) if covariate.points else covariate.values
+    else:
+        yield from (covariate.values == k for k in range(1, len(covariate.labels)))
 
 
 def population_structure(responses: Responses) -> Structure:

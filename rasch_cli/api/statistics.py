@@ -1,0 +1,253 @@
+"""The one function behind `describe` and `trend`: which groups, in which waves, by which method."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from rasch_cli.api.calls import Call
+from rasch_cli.api.options import DesignOptions, FileOptions, design_of
+from rasch_cli.api.parameters import Inputs
+from rasch_cli.api.samples import Group, Sample, read_samples
+from rasch_cli.core.numerics.parallel import ordered_map
+from rasch_cli.core.survey.comparison import Estimates, Wave, compare
+from rasch_cli.core.survey.statistics import Statistics
+from rasch_cli.core.survey.variance import FEWEST_UNITS
+from rasch_cli.errors import InputError, Notes, listing, refuse
+from rasch_cli.formats.responses.covariates import CATEGORICAL, NUMERIC
+from rasch_cli.formats.tables.score_file import Scored, ScoreFile
+from rasch_cli.model.arrays import Ints
+from rasch_cli.model.design import SamplingDesign
+from rasch_cli.model.instrument import key
+
+Against = Literal["first", "previous"]
+# One adjustment corrects a mean well only while it is small against the persons' sd.
+MOST_ADJUSTMENT = 0.15
+
+
+class StatisticsOptions(FileOptions, DesignOptions, total=False):
+    missing: "Texts"
+
+
+@dataclass(frozen=True)
+class Question:
+    """With `totals`, the groups of each shorter list of `by` columns are given too, and everyone."""
+
+    wanted: Statistics
+    by: tuple[str, ...]
+    versus: str | None
+    against: str
+    use: str
+    pv: tuple[str, ...]
+    totals: bool
+
+
+def _shortfall(sample: Sample, question: Question) -> str:
+    """Why these plausible values serve only for means, or nothing. Refuses if not even for those."""
+    wave, record = sample.wave, sample.record
+    if question.use == "wle" or question.pv:
+        return ""
+    drawn, conditioned = wave.record, set(map(key, wave.conditioned_on))
+    by = [name for name in question.by if key(name) != key(drawn.cluster) or wave.crossed is None]
+    for name in by:
+        as_line = key(name + NUMERIC) in conditioned
+        if key(name) not in conditioned and not (as_line and len(sample.labels[key(name)]) < 3):
+            raise InputError(
+                f"{wave.name}: its plausible values were not conditioned on the groups of {name}, "
+                f"which shrinks the gaps between them. Score again with --regress {name}"
+                f"{CATEGORICAL * as_line}."
+            )
+    if wave.crossed is None:
+        return "were drawn from a population taken as known"
+    if key(record.weight) != key(drawn.weight):
+        return f"were not drawn with --weight {record.weight or 'none'}"
+    had_clusters = drawn.cluster or drawn.replicates or drawn.jackknife
+    if key(record.cluster) not in ("", key(drawn.cluster)) or (
+        sample.design.replicates and not had_clusters
+    ):
+        return "were not drawn with these clusters"
+    if len(by) > 1 and not set(map(key, by)) <= set(map(key, wave.crossed)):
+        return f"were not drawn within each cell of {listing(by)}, which score crosses only if they come first in --regress and are large enough"
+    return ""
+
+
+def _groups(samples: Sequence[Sample], question: Question) -> Iterator[tuple[Group, Group | None]]:
+    """Each group, with any group to subtract from it."""
+    depth = len(question.by)
+    found = {group: True for sample in samples for group in sample.members}
+    order = {
+        name: k for k, name in enumerate(dict.fromkeys(n for g in found for n in enumerate(g)))
+    }
+    ranks = {name: k for s in samples[::-1] for k, name in enumerate(s.ranked)}
+    groups = sorted(found, key=lambda g: [(ranks[name], order[name]) for name in enumerate(g)])
+    yield from ((group, None) for group in groups if question.totals or len(group) == depth)
+    if question.versus is not None:
+        reference = samples[0].label_key(question.versus)
+        if not any(len(group) == depth and group[-1] == reference for group in groups):
+            labels = dict.fromkeys(
+                v for s in samples for v in s.labels[key(question.by[-1])].values()
+            )
+            raise InputError(f"--versus {question.versus} is none of {listing(labels, 20)}.")
+        for group in groups:
+            if len(group) == depth and group[-1] != reference:
+                yield group, (*group[:-1], reference)
+
+
+def _members(sample: Sample, scored: Scored, group: Group) -> Ints:
+    """Where nobody is placed, plausible values only repeat what was assumed."""
+    persons = sample.members.get(group, np.zeros(0, int))
+    persons = persons[scored.known[persons]]
+    return persons if scored.placed[persons].any() else persons[:0]
+
+
+def _check_population(sample: Sample, scored: Scored, persons: Ints, found: Estimates) -> None:
+    if scored.adjustment is None or not len(persons):
+        return
+    weights = sample.design.weights
+    moved = abs(
+        np.average(
+            scored.adjustment[persons], weights=None if weights is None else weights[persons]
+        )
+    )
+    if moved > MOST_ADJUSTMENT * scored.spread and moved > 2 * found.se_sampling[0]:
+        raise InputError(
+            f"{sample.wave.name}: the plausible values of {scored.name} were drawn for another "
+            "population than these persons, and are shrunk toward it. Score these persons with the "
+            "same --weight and without --population."
+        )
+
+
+def _dimension_rows(
+    present: list[tuple[Sample, Scored, str]], question: Question, notes: Notes
+) -> Iterator[tuple[Sample, dict[str, Any]]]:
+    samples = [sample for sample, _, _ in present]
+    waves = [
+        Wave(
+            scored.values,
+            sample.design,
+            sample.units,
+            scored.link_se,
+            scored.link_errors,
+            scored.adjustment,
+            by_influence=bool(shortfall),
+            drawn_afresh=sample.wave.crossed is not None or scored.adjustment is None,
+            joint=sample.wave.joint,
+        )
+        for sample, scored, shortfall in present
+    ]
+    # Within one cluster, the persons are the units.
+    cluster = key(samples[0].record.cluster)
+    inside = next(
+        (k for k, name in enumerate(question.by) if key(name) == cluster), len(question.by)
+    )
+    within = (
+        [
+            replace(
+                wave,
+                design=SamplingDesign(s.design.weights),
+                units=s.persons,
+                adjustment=None
+                if s.wave.crossed is not None and not wave.by_influence
+                else wave.adjustment,
+            )
+            for wave, s in zip(waves, samples)
+        ]
+        if inside < len(question.by)
+        else waves
+    )
+
+    def estimate(job: tuple[Group, Group | None]) -> list[Estimates]:
+        group, reference = job
+        signed = [(1, group), *([] if reference is None else [(-1, reference)])]
+        members = [
+            [(sign, _members(s, scored, g)) for sign, g in signed] for s, scored, _ in present
+        ]
+        own = within if len(group) > inside else waves
+        found = compare(own, members, question.wanted, question.against == "previous")
+        for (sample, scored, _), [(_, persons), *_], one in zip(present, members, found):
+            if reference is None and own is waves:
+                _check_population(sample, scored, persons, one)
+        return found
+
+    jobs = list(_groups(samples, question))
+    for k, ((group, reference), found) in enumerate(zip(jobs, ordered_map(estimate, jobs))):
+        notes.progress(f"describing {present[0][1].name}: group {k + 1:,} of {len(jobs):,}")
+        for (sample, scored, _), one in zip(present, found):
+            if group not in sample.members or (
+                reference is not None and reference not in sample.members
+            ):
+                continue
+            labels = [sample.labels[key(name)][k] for name, k in zip(question.by, group)]
+            versus = "" if reference is None else sample.labels[key(question.by[-1])][reference[-1]]
+            shared = {"source": sample.wave.source, "dimension": scored.name, "scale": scored.scale}
+            shared |= {
+                "group": [*labels, *[""] * (len(question.by) - len(group))],
+                "versus": versus,
+            }  # type: ignore[dict-item]
+            for s, name in enumerate(question.wanted.names):
+                numbers = {column: v[s] for column, v in vars(one).items() if column != "n"}
+                yield sample, shared | numbers | {"statistic": name, "n": one.n}
+
+
+def _check_scales(samples: Sequence[Sample]) -> None:
+    first: dict[str, tuple[str, str]] = {}
+    mixed = {}
+    for sample in samples:
+        for name, scale in sample.wave.scales.items():
+            own = scale or "no scale", sample.wave.source
+            if first.setdefault(key(name), own)[0] != own[0]:
+                mixed[f"{name} is on {' but '.join(map(' in '.join, (first[key(name)], own)))}"] = (
+                    True
+                )
+    refuse(
+        "the tables are on different scales, so their means cannot be compared",
+        list(mixed),
+        "Put each later wave on the first one's scale by rasch link --to, and score it again.",
+    )
+
+
+def statistic_rows(
+    call: Call, scores: Inputs, question: Question, options: StatisticsOptions
+) -> list[dict[str, Any]]:
+    """A row for each wave, dimension, group and statistic, in that order."""
+    notes = call.notes
+    files = [
+        ScoreFile(file, question.use == "plausible", question.pv) for file in call.open_all(scores)
+    ]
+    samples = read_samples(
+        files, question.by, lambda record: design_of(options, record), options, notes
+    )
+    _check_scales(samples)
+    shortfalls = [
+        _shortfall(sample, question) or "are too few" * sample.wave.single_draw
+        for sample in samples
+    ]
+    if question.wanted != Statistics() and any(shortfalls):
+        sample, why = next(pair for pair in zip(samples, shortfalls) if pair[1])
+        problem = f"{sample.wave.name}: its plausible values {why}, so they give only means"
+        if question.wanted.percentiles or question.wanted.levels:
+            raise InputError(f"{problem}. Score again with --plausible 10 and this design.")
+        notes.warn(problem)
+        question = replace(question, wanted=Statistics())
+    by_wave: dict[int, list[dict[str, Any]]] = {id(sample): [] for sample in samples}
+    for name in dict.fromkeys(key(name) for file in files for name in file.dimensions):
+        present = [
+            (sample, scored, why)
+            for sample, why in zip(samples, shortfalls)
+            if (scored := sample.scored(name)) is not None
+        ]
+        for sample, row in _dimension_rows(present, question, notes) if present else ():
+            by_wave[id(sample)].append(row)
+        del present
+    rows = [row for own in by_wave.values() for row in own]
+    for blank, message in (
+        ([r for r in rows if not r["n"]], "means are blank where all are extreme or unanswered"),
+        (
+            [r for r in rows if r["n"] and np.isnan(r["se"])],
+            f"errors are blank where under {FEWEST_UNITS} clusters or persons count",
+        ),
+    ):
+        if names := dict.fromkeys(" ".join([r["dimension"], *r["group"]]).strip() for r in blank):
+            notes.warn(f"{message}: {listing(names, 10)}")
+    return rows

@@ -1,0 +1,31 @@
+"""The text in which tables store link errors: `name:value` pairs between bars."""
+
+from rasch_cli.errors import InputError
+from rasch_cli.formats.io.cells import number
+from rasch_cli.model.link_errors import LinkErrors
+
+# No item's short name has a vowel.
+NOISE = "noise"
+# So that the text fits a spreadsheet's cell, only this many deviations are told apart.
+MOST_NAMED = 1200
+
+
+def format_link_errors(errors: LinkErrors) -> str:
+    largest = sorted(errors.deviations, key=lambda pair: -abs(pair[1]))
+    pairs, rest = sorted(largest[:MOST_NAMED]), LinkErrors(tuple(largest[MOST_NAMED:]))
+    pairs += [(f"{rest.se:.6e}".replace(".", ""), rest.se)] * bool(rest.se)
+    pairs += [(NOISE, errors.noise)] * bool(errors.noise)
+    return "|".join(f"{name}:{value:.12g}" for name, value in pairs)
+
+
+def parse_link_errors(name: str, text: str) -> LinkErrors:
+    """`name` is the table's."""
+    values = {}
+    for label, _, digits in (pair.partition(":") for pair in text.split("|")):
+        if (value := number(digits)) is None or abs(value) > 1e9:
+            raise InputError(
+                f"{name}: link_errors is damaged at {label[:40]!r}. Make the table again."
+            )
+        values[label] = value
+    noise = values.pop(NOISE, 0.0)
+    return LinkErrors(tuple(values.items()), noise)
