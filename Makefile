@@ -5,6 +5,9 @@ WORKERS ?= 2
 VENV := .venv
 PEERS := .venv-peers
 BIN := $(VENV)/bin
+NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
+# An environment that an earlier try left with an old Python, or without pip, is made again.
+USABLE := import pip; $(NEW_ENOUGH)
 
 .PHONY: demo test lint validate bench docs
 
@@ -30,7 +33,11 @@ docs: $(VENV)/installed-dev
 	$(BIN)/python -m tests.command_reference
 
 $(VENV)/installed: pyproject.toml
-	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	@$(BIN)/python -c '$(USABLE)' 2>/dev/null || { \
+	  $(PYTHON) -c '$(NEW_ENOUGH)' || { \
+	    echo "rasch needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12" >&2; \
+	    exit 1; }; \
+	  echo "$(PYTHON) -m venv --clear $(VENV)"; $(PYTHON) -m venv --clear $(VENV); }
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e .
 	touch $@
 

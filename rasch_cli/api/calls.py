@@ -1,6 +1,5 @@
 """What every function does around its own work: arguments, inputs, messages and provenance."""
 
-import codecs
 import functools
 import inspect
 import sys
@@ -12,6 +11,7 @@ from dataclasses import replace
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from rasch_cli import __version__
+from rasch_cli.api.file_options import per_file
 from rasch_cli.api.parameters import Input, Inputs, Parameter, parameters_of
 from rasch_cli.api.remedies import REMEDIES
 from rasch_cli.api.results import Document, Result
@@ -56,11 +56,10 @@ class Call:
             tables = self._inputs(name)
             for place, table in enumerate(tables, 1):
                 self._names.setdefault(id(table), f"{name} {place}" if len(tables) > 1 else name)
-        for name in (value.rpartition("=")[2] for value in given.get("encoding", ())):
-            try:
-                "".encode(codecs.lookup(name).name)
-            except LookupError:
-                raise UsageError(f"--encoding {name} is not a text encoding.") from None
+        paths = [t for name in given for t in self._inputs(name) if isinstance(t, str)]
+        self._file_options = per_file(given, paths, self.main_inputs)
+        for setting in self._file_options:
+            setting.check([self.open(path) for path in setting.paths])
 
     def _inputs(self, name: str) -> tuple[Input, ...]:
         parameter = self._parameters[name]
@@ -80,27 +79,22 @@ class Call:
         return [self.name_of(table) for name in positional for table in self._inputs(name)]
 
     def _for_file(self, option: str, path: str) -> str | None:
-        """An option's value for one input: `FILE=VALUE`, or a bare value for the main input."""
-        for value in reversed(self.given.get(option, ())):
-            if value.startswith(f"{path}="):
-                return value.removeprefix(f"{path}=")
-            if path in self.main_inputs and "=" not in value:
-                return value
-        return None
+        own = (s.value for s in self._file_options if s.option == option and path in s.paths)
+        return next(own, None)
 
     def open(self, table: Input) -> InputFile:
         name = self.name_of(table)
         if name in self.files:
             return self.files[name]
         if not isinstance(table, str):
-            from rasch_cli.formats.io.sources.memory import as_arrow
+            from rasch_cli.formats.io.sources.frames import as_arrow
 
             file = InputFile.in_memory(name, as_arrow(table))
         elif table == "-" and sys.stdin.isatty():
             raise UsageError("name an input file, or pipe one in.")
         else:
-            encoding = self._for_file("encoding", table) or "utf-8"
-            file = InputFile(table, encoding, self._for_file("sheet", table))
+            encoding, sheet = (self._for_file(option, table) for option in ("encoding", "sheet"))
+            file = InputFile(table, encoding, sheet)
         return self.files.setdefault(name, file)
 
     def open_all(self, tables: Inputs) -> list[InputFile]:

@@ -9,9 +9,10 @@ from rasch_cli.api.parameters import Input
 from rasch_cli.api.responses import reading_of
 from rasch_cli.api.results import Result
 from rasch_cli.formats.codebook.draft import draft_codebook
+from rasch_cli.formats.responses.persons import settle_columns
 from rasch_cli.formats.responses.raw import read_raw
 
-SHOWN = ("item", "dimension", "min", "max", "reverse", "missing", "note")
+SHOWN = ("item", "dimension", "min", "max", "reverse", "missing", "key", "note")
 
 
 class CodebookOptions(ResponseOptions, SelectionOptions, total=False):
@@ -25,10 +26,12 @@ def codebook(
     """Draft a codebook, to edit and then pass to a fit as its items.
 
     Guesses dimensions from the column names and counts each item's codes. The
-    note column points out suspected missing codes and reversed items, and a
-    fit refuses the draft until they are settled.
+    note column points out suspected missing codes, reversed items, options and
+    credit codes, and a fit refuses the draft until they are settled.
     """
     reading = reading_of(options)
     raw = read_raw(call.open(responses), replace(reading.request(None), lenient=True), call.notes)
-    table = draft_codebook(raw, reading.missing, accept, call.notes)
-    return Result(lambda: table, SHOWN)
+    reading.check_selection(raw.names, call.notes)
+    settle_columns(raw, reading, call.notes)
+    table = draft_codebook(raw, reading, accept, call.notes)
+    return Result(lambda: table, [name for name in SHOWN if name in table])

@@ -6,7 +6,13 @@ from typing import Annotated, Any, TypeVar
 import numpy as np
 
 from rasch_cli.api.calls import Call
-from rasch_cli.api.options import DesignOptions, ResponseOptions, SelectionOptions, design_of
+from rasch_cli.api.options import (
+    DesignOptions,
+    OmissionOptions,
+    ResponseOptions,
+    SelectionOptions,
+    design_of,
+)
 from rasch_cli.api.parameters import Input, Range
 from rasch_cli.api.responses import reading_of
 from rasch_cli.api.results import Frame, Result
@@ -30,7 +36,7 @@ Iterations = Annotated[int, Range(1)]
 Tolerance = Annotated[float, Range(1e-12, 0.1)]
 
 
-class FitOptions(ResponseOptions, SelectionOptions, DesignOptions, total=False):
+class FitOptions(ResponseOptions, SelectionOptions, OmissionOptions, DesignOptions, total=False):
     items: Input | None
     merge_empty: bool
     allow_unconverged: bool

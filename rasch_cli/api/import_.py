@@ -8,6 +8,7 @@ from rasch_cli.api.parameters import Input, Range
 from rasch_cli.api.results import Result
 from rasch_cli.errors import UsageError, listing
 from rasch_cli.formats.codebook.entries import read_codebook
+from rasch_cli.formats.foreign.conquest import read_conquest
 from rasch_cli.formats.foreign.items import to_calibration
 from rasch_cli.formats.foreign.mirt import read_mirt
 from rasch_cli.formats.foreign.tam import read_tam
@@ -22,7 +23,7 @@ def import_(
     call: Call,
     file: Input,
     *,
-    from_: Literal["tam", "mirt", "winsteps"],
+    from_: Literal["tam", "mirt", "winsteps", "conquest"],
     items: Input | None = None,
     structure: Input | None = None,
     dichotomous: bool = False,
@@ -49,8 +50,10 @@ def import_(
         thresholds = None if structure is None else call.open(structure)
         found = read_winsteps(source, thresholds, umean, uscale, notes)
         notes.say(f"measures are read as {umean:g} + {uscale:g} × logit (--umean, --uscale)")
+    elif from_ == "mirt":
+        found = read_mirt(source)
     else:
-        found = read_tam(source) if from_ == "tam" else read_mirt(source)
+        found = (read_tam if from_ == "tam" else read_conquest)(source, codebook, notes)
     calibration = to_calibration(source.name, from_, found, codebook, notes)
     for part in calibration.instrument.parts:
         notes.say(f"{part.name}: {part.layout.n_items} items, {part.layout.n_steps} steps")

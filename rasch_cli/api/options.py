@@ -1,7 +1,7 @@
 """The options that several functions share, and the rule by which a design is inherited."""
 
 from dataclasses import replace
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
 from rasch_cli.api.parameters import Names, Range, Texts
 from rasch_cli.errors import UsageError
@@ -18,6 +18,13 @@ class FileOptions(TypedDict, total=False):
 class ResponseOptions(FileOptions, total=False):
     id: str | None
     missing: Texts
+    item_column: str | None
+    response_column: str | None
+
+
+class OmissionOptions(TypedDict, total=False):
+    omitted: Literal["wrong", "skip"]
+    not_reached: Literal["wrong", "skip"]
 
 
 class SelectionOptions(TypedDict, total=False):

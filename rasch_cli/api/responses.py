@@ -1,12 +1,14 @@
 """Read responses as the options ask, for a fit or for a stored calibration."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rasch_cli.api.calls import Call
-from rasch_cli.api.options import DesignOptions, ResponseOptions, WeightOptions, design_of
+from rasch_cli.api.options import NONE, DesignOptions, ResponseOptions, WeightOptions, design_of
 from rasch_cli.api.parameters import Input
 from rasch_cli.core.estimation.fits import item_counts
 from rasch_cli.errors import InputError, UsageError, listing
@@ -22,14 +24,34 @@ class CountingOptions(ResponseOptions, WeightOptions, total=False):
     pass
 
 
+_PLAIN = ("id", "select", "exclude", "item_column", "response_column", "omitted", "not_reached")
+
+
+def _missing(texts: Sequence[str]) -> dict[str, Any]:
+    """`CODES` are for the whole file, and `COL=CODES` for one column in their place."""
+    common: list[str] = []
+    own: dict[str, list[str]] = {}
+    for text in texts:
+        named = re.fullmatch(r"((?:\\.|[^=\\])+)=(.*)", text, re.DOTALL)
+        codes = parse_missing(named[2] if named else text)
+        if not codes:
+            raise UsageError(
+                f"--missing {text} lists no code. For a column without any, write none."
+            )
+        if named:
+            own.setdefault(named[1], []).extend(() if codes == (NONE,) else codes)
+        else:
+            common += codes
+    return {"missing": tuple(dict.fromkeys(common)), "missing_in": own}
+
+
 def reading_of(options: ResponseOptions, **settled: Any) -> "Reading":
     """Whichever of the reading options a function has, and what it has `settled` itself."""
     from rasch_cli.formats.responses.reading import Reading
 
     given: dict[str, Any] = dict(options)
-    missing = parse_missing("|".join(given.get("missing", ())))
-    named = {name: given[name] for name in ("id", "select", "exclude") if name in given}
-    return Reading(missing=missing, **(named | settled))
+    named = {name: given[name] for name in _PLAIN if name in given}
+    return Reading(**(named | _missing(given.get("missing", ())) | settled))
 
 
 def refuse_idle(call: Call, responses: Input | None) -> None:
@@ -85,6 +107,9 @@ def read_counted(
         if recount or blank or options.keys() & WeightOptions.__annotations__:
             counted = fitted_responses(call, responses, calibration, options, whole=False)
             return _with_counts(calibration, counted, call.open(responses).name)
+        if "bootstrap" not in call.given:
+            name = call.open(responses).name
+            call.notes.warn(f"{file.name} has its own counts, so --responses {name} is not used")
     elif lacking := [name for name in needed if np.isnan(getattr(calibration, name)).any()]:
         raise InputError(
             f"{file.name} lacks the counts {' and '.join(lacking)}. Pass the data with --responses."

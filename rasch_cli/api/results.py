@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from rasch_cli.core.numerics.parallel import own_threads
 from rasch_cli.errors import UsageError
 from rasch_cli.formats.io.outputs import Outputs
-from rasch_cli.formats.io.writers import Table, arrow_table, check_ending, write_table
+from rasch_cli.formats.io.writers import Table, arrow_table, ending_of, write_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,7 +82,7 @@ class Result:
 
     def write(self, path: str | PathLike[str], name: str = "table") -> None:
         """Write one of the tables, as the command would, in the format that the ending names."""
-        check_ending(fspath(path))
+        ending_of(fspath(path))
         with own_threads(), closing(Outputs()) as outputs:
             with outputs.open(fspath(path)) as stream:
                 write_table(self.blocks(name), fspath(path), stream)

@@ -7,17 +7,23 @@ from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 import numpy as np
 
 from rasch_cli.api.calls import Call, operation
-from rasch_cli.api.options import DesignOptions, ResponseOptions, SelectionOptions, design_of
+from rasch_cli.api.options import (
+    DesignOptions,
+    OmissionOptions,
+    ResponseOptions,
+    SelectionOptions,
+    design_of,
+)
 from rasch_cli.api.parameters import Input, Names, Range, Seed
 from rasch_cli.api.responses import reading_of
 from rasch_cli.api.results import Result
 from rasch_cli.core.persons.wle import conversion_table, wle_by_dimension
-from rasch_cli.errors import UsageError, listing
+from rasch_cli.errors import InputError, UsageError, listing
 from rasch_cli.formats.codebook.codes import format_missing
 from rasch_cli.formats.io import arrow
 from rasch_cli.formats.io.writers import Table
 from rasch_cli.formats.responses.covariates import NUMERIC, column_name
-from rasch_cli.formats.responses.reading import read_for_instrument
+from rasch_cli.formats.responses.reading import Reading, read_for_instrument
 from rasch_cli.formats.tables.design_record import IN_SCORES, record_cells
 from rasch_cli.formats.tables.latent import read_population
 from rasch_cli.formats.tables.score_table import (
@@ -32,15 +38,17 @@ from rasch_cli.model.arrays import spans
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.design import DesignRecord
 from rasch_cli.model.instrument import key, matching
+from rasch_cli.model.layout import Layout
 from rasch_cli.model.responses import Responses
 
 if TYPE_CHECKING:
     from rasch_cli.core.persons.posteriors import PersonPosteriors
 
 CELLS_PER_BLOCK = 8_000_000
+FOR_TABLE = ("params", "table", "method", "select", "exclude", "encoding", "sheet")
 
 
-class ScoreOptions(ResponseOptions, SelectionOptions, DesignOptions, total=False):
+class ScoreOptions(ResponseOptions, SelectionOptions, OmissionOptions, DesignOptions, total=False):
     pass
 
 
@@ -73,9 +81,11 @@ def score(
         raise UsageError("--regress estimates the population, so it excludes --population.")
     if table and bayesian:
         raise UsageError("--table gives WLEs; a posterior needs more than the raw score.")
-    calibration = call.read_parameters(params)
+    if "seed" in call.given and not plausible:
+        raise UsageError("--seed is for --plausible.")
     if table:
-        return Result(lambda: _conversion(calibration))
+        return _conversion(call, params, reading_of(options))
+    calibration = call.read_parameters(params)
     if responses is None:
         raise UsageError("score needs responses, unless it makes the --table.")
     instrument, xi = calibration.instrument, calibration.logits
@@ -88,6 +98,7 @@ def score(
         regress=regress,
         keep=(*keep, *named),
         carried=record.columns,
+        numeric=record.only("weight", "count", "replicates").columns,
         every_row=True,
     )
     data = read_for_instrument(call.open(responses), instrument, reading, call.notes)
@@ -139,15 +150,30 @@ def score(
     return Result(blocks, () if long else shown)
 
 
-def _conversion(calibration: Calibration) -> Table:
-    rows = []
-    for part, metric in zip(calibration.instrument.parts, calibration.metrics):
-        measures = conversion_table(part.layout, calibration.logits[part.steps])
+def _conversion(call: Call, params: Input, reading: Reading) -> Result:
+    # On the command line, responses that are left out stand for standard input.
+    given = [
+        n for n, v in call.given.items() if not isinstance(v, str | bool | tuple) or v and v != "-"
+    ]
+    if idle := [name for name in given if name not in FOR_TABLE]:
+        names = ("RESPONSES" if name == "responses" else call.flag(name) for name in idle)
+        raise UsageError(f"{listing(names)}: this is for scoring persons, not for --table.")
+    calibration, rows = call.read_parameters(params), []
+    instrument = calibration.instrument
+    reading.check_selection(instrument.names, call.notes)
+    chosen = np.array([reading.selected(name) for name in instrument.names])
+    if not chosen.any():
+        raise InputError("no items are left. Check --select and --exclude.")
+    for part, metric in zip(instrument.parts, calibration.metrics):
+        if not (own := chosen[part.items]).any():
+            continue
+        steps = calibration.logits[part.steps][own[part.layout.item_of_step]]
+        measures = conversion_table(Layout(part.layout.m[own]), steps)
         columns = dimension_columns(metric, measures)
         for raw, (theta, se) in enumerate(zip(columns["theta"], columns["se"])):
             row = {"dimension": part.name, "raw": raw, "theta": theta, "se": se}
             rows.append(row | {"extreme": measures.extreme[raw], "scale": metric.scale})
-    return CONVERSION.of_rows(rows)
+    return Result(lambda: CONVERSION.of_rows(rows))
 
 
 def _posteriors(

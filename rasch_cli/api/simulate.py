@@ -12,6 +12,7 @@ from rasch_cli.api.results import Result
 from rasch_cli.core.simulation import draw_persons, draw_scores
 from rasch_cli.errors import refuse
 from rasch_cli.formats.io import arrow
+from rasch_cli.formats.io.cells import code_key
 from rasch_cli.formats.io.writers import Nullable, Table
 from rasch_cli.formats.tables.latent import read_population
 from rasch_cli.model.arrays import Ints
@@ -55,7 +56,9 @@ def simulate(
             true = draw_persons(source, min(size, persons - start), rng)
             scores = draw_scores(instrument, calibration.logits, true, rng, missing_rate)
             table = {"id": arrow.as_text(arrow.from_numpy(np.arange(len(true)) + start + 1))}
-            table |= {i.name: _coded(i, row) for i, row in zip(instrument.items, scores.by_item)}
+            table |= {
+                i.name: _coded(i, row, rng) for i, row in zip(instrument.items, scores.by_item)
+            }
             for name, metric, logits in zip(instrument.dimensions, calibration.metrics, true.T):
                 table |= {f"{name}_true": logits / metric.alpha + metric.s} if theta else {}
             yield table
@@ -71,9 +74,17 @@ def _plain(calibration: Calibration) -> Population:
     return Population(np.zeros(len(sd)), np.diag(sd**2))
 
 
-def _coded(item: Item, scores: Ints) -> object:
-    """Raw values for scores. Of merged end codes, the inner one is the one that was in use."""
+def _coded(item: Item, scores: Ints, rng: np.random.Generator) -> object:
+    """Raw values for scores. Of merged end codes, the inner one is the one that was in use.
+
+    Under a key, a wrong answer is any of the other options.
+    """
     codes = [item.codes[0][-1], *(group[0] for group in item.codes[1:])]
+    if right := item.marking.key:
+        wrong = [v for v in item.marking.options if code_key(v) not in map(code_key, right)]
+        codes = [right[0], *(wrong or [f"not {right[0]}"])]
+        drawn = rng.integers(1, len(codes), len(scores))
+        scores = np.where(scores == 0, drawn, np.minimum(scores, 0))
     if all(len(code) < 5 and code.removeprefix("-").isdecimal() for code in codes):
         return Nullable(np.array(codes).astype(np.int16)[scores], scores >= 0)
     return arrow.repeated_text(["", *codes], scores + 1)

@@ -12,13 +12,15 @@ from click.shell_completion import CompletionItem
 from rasch_cli.api.calls import listening
 from rasch_cli.api.parameters import Parameter, split_commas
 from rasch_cli.cli import options as shared
+from rasch_cli.cli import signals
 from rasch_cli.cli.display import Messages
 from rasch_cli.cli.options import Option
 from rasch_cli.cli.writing import Writer
 from rasch_cli.core.numerics.parallel import own_threads
 from rasch_cli.errors import GateFailed, UsageError
+from rasch_cli.formats.io.writers import ENDINGS
 
-TABLE_HELP = "Write the table to this .csv, .csv.gz or .parquet file.  [default: stdout]"
+TABLE_HELP = f"Write the table to this {ENDINGS} file.  [default: stdout]"
 # From the path of a figure or report and the arguments given: any arguments that its name implies.
 Naming = Callable[[str, dict[str, Any]], dict[str, Any]]
 
@@ -35,6 +37,17 @@ class FilePath(click.ParamType):
 
     def shell_complete(self, ctx: Any, param: Any, incomplete: str) -> list[CompletionItem]:
         return [CompletionItem(incomplete, type="file")]
+
+
+def _only_value(ctx: click.Context, option: click.Parameter, values: tuple[Any, ...]) -> Any:
+    if len(values) > 1 and not ctx.resilient_parsing:
+        raise click.UsageError(f"{option.opts[-1]} is given more than once.", ctx)
+    return values[0] if values else None
+
+
+def _once(*names: str, **settings: Any) -> click.Option:
+    """An option that is refused if it is repeated. Click would keep the last without a word."""
+    return click.Option(names, multiple=True, callback=_only_value, **settings)
 
 
 def _type(parameter: Parameter) -> Any:
@@ -59,15 +72,16 @@ def _option(option: Option, parameter: Parameter) -> click.Option:
     required = parameter.default is inspect.Parameter.empty
     shown = not required and parameter.default not in (None, ()) and parameter.kind != "bool"
     shown &= "[default" not in option.help
-    return click.Option(
-        [option.flag, parameter.name],
-        type=_type(parameter),
-        is_flag=parameter.kind == "bool" or None,
-        multiple=parameter.collects,
-        required=required,
-        metavar=option.metavar,
-        help=option.help + f"  [default: {parameter.default}]" * shown,
-    )
+    settings: dict[str, Any] = {
+        "type": _type(parameter),
+        "is_flag": parameter.kind == "bool" or None,
+        "required": required,
+        "metavar": option.metavar,
+        "help": option.help + f"  [default: {parameter.default}]" * shown,
+    }
+    if parameter.collects:
+        return click.Option([option.flag, parameter.name], multiple=True, **settings)
+    return _once(option.flag, parameter.name, **settings)
 
 
 class Command(click.Command):
@@ -92,15 +106,15 @@ class Command(click.Command):
         self._sections: dict[str, list[click.Option]] = {}
         for option in (*options, *shared.FILES):
             self._sections.setdefault(option.section, []).append(
-                click.Option([option.flag], type=FilePath(), help=option.help)
+                _once(option.flag, type=FilePath(), help=option.help)
                 if option.output
                 else _option(option, by_flag.pop(option.flag))
             )
         assert not by_flag, f"{function.command} has no options for {list(by_flag)}"
         self._sections["Output"] = [
-            click.Option(["-o", "--output"], type=FilePath(), default="-", help=output_help),
+            _once("-o", "--output", type=FilePath(), help=output_help),
             *self._sections.pop("Output", []),
-            click.Option(["-q", "--quiet"], is_flag=True, help="Print only warnings and errors."),
+            _once("-q", "--quiet", is_flag=True, help="Print only warnings and errors."),
         ]
         params: list[click.Parameter] = [
             _argument(p) for p in self._parameters.values() if p.positional
@@ -117,16 +131,30 @@ class Command(click.Command):
                 formatter.write_dl([record for record in records if record])
 
     def _given(self, ctx: click.Context) -> dict[str, Any]:
-        """What the user typed. A main input that is left out is standard input."""
+        """What the user typed. A main input that is left out is standard input.
+
+        If the command can do without it, it yields standard input to an option that names that.
+        """
         given = {}
         for name, parameter in self._parameters.items():
             value = ctx.params[name]
             if parameter.positional:
-                given[name] = value or (("-",) if parameter.collects else "-")
+                spare = parameter.default is None and "-" in self._inputs(ctx.params)
+                given[name] = value or (None if spare else ("-",) if parameter.collects else "-")
             elif ctx.get_parameter_source(name) is not ParameterSource.DEFAULT:
                 listed = parameter.kind in ("names", "numbers")
                 given[name] = [v for text in value for v in split_commas(text)] if listed else value
+                if given[name] == []:
+                    raise click.UsageError(f"{parameter.flag} is given nothing.", ctx)
         return given
+
+    def _inputs(self, values: dict[str, Any]) -> list[str]:
+        return [
+            path
+            for name, parameter in self._parameters.items()
+            if parameter.kind.startswith("input") and (value := values.get(name))
+            for path in (value if isinstance(value, tuple) else [value])
+        ]
 
     def _call(self, given: dict[str, Any]) -> Any:
         arguments: list[Any] = []
@@ -136,19 +164,14 @@ class Command(click.Command):
         return self._function(*arguments, **given)
 
     def invoke(self, ctx: click.Context) -> None:
-        given, notes = self._given(ctx), Messages(ctx.params["quiet"])
-        inputs = [
-            path
-            for name, value in given.items()
-            if self._parameters[name].kind.startswith("input")
-            for path in (value if isinstance(value, tuple) else [value])
-        ]
+        given, notes = self._given(ctx), Messages(bool(ctx.params["quiet"]))
         paths = {name: ctx.params[name] for name in self._tables if ctx.params[name]}
-        writer = Writer(paths | {"table": ctx.params["output"]}, notes)
+        output = ctx.params["output"] or "-"
+        writer = Writer(paths | {"table": output}, notes)
         with closing(notes), closing(writer), listening(notes), own_threads():
             try:
-                given |= self._naming(ctx.params["output"], given) if self._naming else {}
-                writer.check(inputs, tables=not self._naming)
+                given |= self._naming(output, given) if self._naming else {}
+                writer.check(self._inputs(given), tables=not self._naming)
                 writer.write(self._call(given))
             except UsageError as error:
                 raise click.UsageError(str(error), ctx) from None
@@ -156,4 +179,5 @@ class Command(click.Command):
                 # Streams get their tables. Files are not committed, so Make tries again.
                 writer.write(failure.result)
                 raise
+            signals.finishing()
             writer.commit()

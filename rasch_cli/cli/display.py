@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import Any
 
+from rasch_cli.cli import signals
 from rasch_cli.cli.stderr import printable, tell
 from rasch_cli.errors import Notes
 from rasch_cli.formats.io.cells import text_of
@@ -45,13 +46,14 @@ class Messages(Notes):
 
         if self._status is None:
             self._status = Console(stderr=True).status("")
+            signals.cursor_hidden = True
             self._status.start()
         self._status.update(Text(printable(activity)))
 
     def clear(self) -> None:
         if self._status is not None:
             self._status.stop()
-            self._status = None
+            self._status, signals.cursor_hidden = None, False
 
     close = clear
 

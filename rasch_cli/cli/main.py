@@ -2,7 +2,6 @@
 
 import gc
 import os
-import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from rasch_cli import __version__
+from rasch_cli.cli import signals
 from rasch_cli.cli.stderr import tell
 from rasch_cli.errors import RaschError
 
@@ -22,7 +22,7 @@ COMMANDS = {
     "fit-pairwise": "Calibrate by pairwise conditional likelihood.",
     "fit-components": "Calibrate with steps smoothed by principal components.",
     "fit-marginal": "Calibrate all dimensions jointly by marginal likelihood.",
-    "import": "Read parameters written by TAM, mirt or Winsteps.",
+    "import": "Read parameters of TAM, mirt, Winsteps or ConQuest.",
     "thresholds": "Add locations and Thurstone thresholds.",
     "align": "Put the dimensions on one scale.",
     "evaluate": "Measure how well the dimensions are aligned.",
@@ -48,6 +48,19 @@ def _past_click() -> Iterator[None]:
         raise _ClosedPipe from None
 
 
+@contextmanager
+def _no_blas_threads() -> Iterator[None]:
+    """OpenBLAS starts threads as NumPy loads, which no command uses. They cost it 0.05 s."""
+    name = "OPENBLAS_NUM_THREADS"
+    own = name not in os.environ
+    os.environ.setdefault(name, "1")
+    try:
+        yield
+    finally:
+        if own:  # If it stayed, it would pass for the user's limit on all threads.
+            del os.environ[name]
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -56,7 +69,8 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module = "import_" if cmd_name == "import" else cmd_name.replace("-", "_")
-        return import_module(f"rasch_cli.cli.commands.{module}").command
+        with _no_blas_threads():
+            return import_module(f"rasch_cli.cli.commands.{module}").command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -90,7 +104,7 @@ class _Commands(click.Group):
 def rasch() -> None:
     """Calibrate, align and link Rasch partial credit scales.
 
-    Commands read CSV or Parquet and write tables that chain.
+    Commands read CSV, Parquet, Excel, SPSS, Stata or SAS, and write tables that chain.
 
     \b
     Example:
@@ -134,7 +148,7 @@ def run() -> NoReturn:
     sys.stdin = sys.stdin or open(os.devnull)  # noqa: SIM115
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     sys.stdout = sys.stdout or open(os.open(os.devnull, os.O_RDONLY), "w")  # noqa: SIM115
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    signals.install()
     code = main()
     try:
         sys.stdout.flush()

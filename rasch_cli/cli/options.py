@@ -39,7 +39,18 @@ RESPONSE_FILE = section(
         "The id column, or 'none'.  [default: one named like id, or an unnamed first column]",
         "COL",
     ),
-    Option("--missing", "Values that mean no answer, as in 9,-99.", "CODES"),
+    Option(
+        "--missing",
+        "Values that mean no answer, as in 9,-99; or those of one column, as in age=99.",
+        "[COL=]CODES",
+    ),
+    Option("--item-column", "In long data, the column of items.  [default: item]", "COL"),
+    Option("--response-column", "And that of responses.  [default: resp, or the like]", "COL"),
+)
+OMISSIONS = section(
+    READING,
+    Option("--omitted", "How to count the codebook's omitted values.  [default: wrong]"),
+    Option("--not-reached", "How to count a person's last run of them.  [default: skip]"),
 )
 SELECTION = section(
     READING,
@@ -82,6 +93,7 @@ FIT = (
         Option("--items", "The codebook.  [default: every column, as one dimension]"),
         *RESPONSE_FILE,
         *SELECTION,
+        *OMISSIONS,
         Option("--merge-empty", "Merge unused middle categories downward."),
     ),
     *OWN_DESIGN,

@@ -9,7 +9,7 @@ from rasch_cli.api.results import Document, Result
 from rasch_cli.cli import display
 from rasch_cli.errors import InputError, UsageError
 from rasch_cli.formats.io.outputs import Outputs, is_standard_output, is_stream
-from rasch_cli.formats.io.writers import check_ending, write_table
+from rasch_cli.formats.io.writers import ending_of, write_table
 
 
 class Writer(Outputs):
@@ -28,6 +28,8 @@ class Writer(Outputs):
         for path, target in zip(outputs, targets):
             if targets.count(target) > 1 and target != os.devnull:
                 raise UsageError(f"two outputs would go to {path}.")
+            if tables:
+                ending_of(path)
             if is_stream(path) and target != "-":
                 continue
             if any(_overlaps(target, source) for source in inputs):
@@ -35,18 +37,21 @@ class Writer(Outputs):
                 raise UsageError(f"{name} is an input, and is never overwritten.")
             if target == "-":
                 continue
-            if tables:
-                check_ending(path)
             if os.path.isdir(target) or not os.path.isdir(os.path.dirname(target)):
                 raise InputError(f"cannot write {path}: it must be a file in an existing folder.")
 
     def write(self, result: Result | Document) -> None:
         """A terminal gets a table's main columns, or as many as fit."""
         if isinstance(result, Document):
+            ending = os.path.splitext(self._paths["table"])[1][1:].lower()
+            if ending not in ("", "tmp", result.format, result.format.replace("html", "htm")):
+                raise UsageError(f"{self._paths['table']}: this is written as .{result.format}.")
             with self.open(self._paths["table"]) as stream:
                 stream.write(result.content)
             return
-        for name, blocks in [(name, result.blocks(name)) for name in self._paths]:
+        # Streams come last, since they cannot be taken back if a file fails.
+        names = sorted(self._paths, key=lambda name: is_stream(self._paths[name]))
+        for name, blocks in [(name, result.blocks(name)) for name in names]:
             path = self._paths[name]
             if path == "-" and sys.stdout.isatty():
                 self._notes.clear()

@@ -9,6 +9,8 @@ SPELLINGS = 250
 COLUMNS = 20_000
 CELL_LENGTH = 100_000
 LINE_LENGTH = 2_000_000
+# Empty lines in a row, and lines in all that hold only a few spaces or separators.
+EMPTY_LINES = 100_000
 # Of the rectangle around a worksheet's values, which its reader holds whole.
 SHEET_CELLS = 30_000_000
 # Codebooks, anchors, constants and parameter tables.

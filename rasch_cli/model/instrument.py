@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TypeAlias
@@ -15,6 +15,8 @@ from rasch_cli.model.layout import Layout
 Codes: TypeAlias = tuple[tuple[str, ...], ...]
 # The dimension of items that were given none.
 DEFAULT_DIMENSION = "all"
+# Among the omitted values, this stands for an empty cell.
+BLANK = "blank"
 
 
 def key(name: str) -> str:
@@ -33,11 +35,29 @@ def code_range(low: int, high: int) -> Codes:
 
 
 @dataclass(frozen=True)
+class Marking:
+    """How an item of a test is marked.
+
+    With a `key`, its codes are 0 and 1, and any other answer is wrong; `options` are the answers
+    that can occur, if they are known. `omitted` values mean seen but unanswered, and count as
+    `wrong` or `skip`. Those that no answer follows, by the items' `position`, were not reached.
+    """
+
+    key: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
+    omitted: tuple[str, ...] = ()
+    position: int = 0
+    omitted_as: str = "wrong"
+    not_reached_as: str = "skip"
+
+
+@dataclass(frozen=True)
 class Item:
     name: str
     dimension: str
     codes: Codes
     missing: tuple[str, ...] = ()
+    marking: Marking = Marking()
 
     @property
     def merged(self) -> bool:
@@ -86,7 +106,7 @@ class Instrument:
 
     def pooled(self) -> "Instrument":
         """The same items as one dimension."""
-        return Instrument(Item(i.name, "pooled", i.codes, i.missing) for i in self.items)
+        return Instrument(replace(item, dimension="pooled") for item in self.items)
 
     @cached_property
     def step_labels(self) -> list[str]:

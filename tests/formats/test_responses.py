@@ -13,7 +13,7 @@ from rasch_cli.errors import Notes
 from rasch_cli.formats.io import arrow
 from rasch_cli.formats.io.columns import PersonColumn
 from rasch_cli.formats.io.sources import InputFile
-from rasch_cli.formats.responses.raw import repeated_ids
+from rasch_cli.formats.responses.ids import repeated_ids
 from rasch_cli.formats.responses.reading import Reading, read_for_fit
 from rasch_cli.model import scores
 from tests.formats.files import CLEAN, NAMES, clean_fit, clean_frame, fit, long_form, same_steps

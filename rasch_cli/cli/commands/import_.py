@@ -8,7 +8,8 @@ FILES = """\b
 FILE is, by program:
   tam       write.csv(mod$xsi) under PCM or PCM2, or write.csv(mod$item)
   mirt      write.csv(coef(mod, simplify = TRUE)$items), IRTpars or not
-  winsteps  the IFILE, in fixed fields or with commas or tabs"""
+  winsteps  the IFILE, in fixed fields or with commas or tabs
+  conquest  the text file that show writes"""
 
 command = Command(
     import_,

@@ -23,6 +23,7 @@ command = Command(
     ),
     *shared.RESPONSE_FILE,
     *shared.SELECTION,
+    *shared.OMISSIONS,
     *shared.INHERITED_DESIGN,
     example="rasch score wave1.csv --params scale1.csv --plausible 10 --regress group",
 )

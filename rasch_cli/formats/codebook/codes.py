@@ -4,7 +4,7 @@ import re
 
 from rasch_cli.errors import InputError
 from rasch_cli.formats import limits
-from rasch_cli.formats.io.cells import code_key, number, number_text
+from rasch_cli.formats.io.cells import code_key, is_blank, number, number_text
 from rasch_cli.model.instrument import Codes
 
 
@@ -40,6 +40,20 @@ def parse_codes(text: str) -> Codes:
 
 def format_codes(codes: Codes) -> str:
     return "|".join("+".join(_escape(code, "\\|+") for code in group) for group in codes)
+
+
+def parse_values(text: str) -> tuple[str, ...]:
+    """A key or options, between `|` or `+`. A comma is part of an answer, as in `A,C`."""
+    return tuple(dict.fromkeys(filter(None, map(_value, _split(text, "|+")))))
+
+
+def format_values(values: tuple[str, ...]) -> str:
+    return not_blank("|".join(_escape(value, "\\|+?") for value in values))
+
+
+def not_blank(text: str) -> str:
+    """A cell such as `NA` or `.`, escaped so that it is read back as a value."""
+    return f"\\{text}" if text and is_blank(text) else text
 
 
 def _with_range(word: str) -> list[str]:

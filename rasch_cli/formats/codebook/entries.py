@@ -1,19 +1,20 @@
 """Read a codebook: which columns are items, and what their values mean."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from rasch_cli.errors import InputError
 from rasch_cli.formats import limits
-from rasch_cli.formats.codebook.codes import parse_codes, parse_missing
+from rasch_cli.formats.codebook.codes import parse_codes, parse_missing, parse_values
 from rasch_cli.formats.io.cells import code_key
 from rasch_cli.formats.io.small_table import SmallTable, first_spellings, repeats
 from rasch_cli.formats.io.sources import InputFile
-from rasch_cli.model.instrument import DEFAULT_DIMENSION, Codes, code_range, key
+from rasch_cli.model.instrument import DEFAULT_DIMENSION, Codes, Marking, code_range, key
 
-COLUMNS = ("item", "dimension", "min", "max", "reverse", "missing", "codes")
+COLUMNS = ("item", "dimension", "min", "max", "reverse", "missing", "codes", "key", "omitted")
 # How a draft marks an item that seems reversed.
 SUGGESTED = "yes?"
 # Names that people give these columns, which would otherwise be ignored without a word.
@@ -22,6 +23,8 @@ _NEAR_MISSES = {
     "reverse": ("reversed", "rev", "reverse_coded", "reverse_scored", "reverse_keyed", "keying"),
     "codes": ("code",),
     "missing": ("missings", "missing_codes", "missing_code", "missing_values", "missing_value"),
+    "key": ("keys", "answer_key", "correct_answer", "correct_option", "correct_response"),
+    "omitted": ("omit", "omits", "omitted_codes", "omitted_code", "omitted_values"),
     "min": ("minimum",),
     "max": ("maximum",),
 }
@@ -38,6 +41,14 @@ class Entry:
     missing: tuple[str, ...] = ()
     low: int | None = None
     high: int | None = None
+    marking: Marking = Marking()
+
+    @cached_property
+    def answers(self) -> set[str]:
+        """The values that are declared to be answers, by `code_key`."""
+        marking = self.marking
+        groups = (marking.key, marking.options) if marking.key else self.codes or ()
+        return {code_key(code) for group in groups for code in group}
 
 
 def check_size(name: str, items: int, dimensions: int = 1, steps: int = 0) -> None:
@@ -62,16 +73,38 @@ def read_codes(table: SmallTable) -> list[Codes | None]:
     return [parsed[text] for text in texts]
 
 
-def read_missing(table: SmallTable) -> list[tuple[str, ...]]:
-    texts = table.texts("missing")
+def read_missing(table: SmallTable, column: str = "missing") -> list[tuple[str, ...]]:
+    # Stata's .a to .z are blanks elsewhere, but here they are the values meant.
+    cells = zip(table.texts(column), table.names(column))
+    texts = [text or cell * bool(re.fullmatch(r"\.\w", cell)) for text, cell in cells]
     table.refuse_rows(
         np.array([re.fullmatch(r"-?\d+,0+", text) is not None for text in texts]),
-        "missing",
-        "missing may be one number with a decimal comma, or two",
+        column,
+        f"{column} may be one number with a decimal comma, or two",
         "Write 9 for one, or 9|0 for two.",
     )
     parsed = {text: parse_missing(text) for text in set(texts)}
     return [parsed[text] for text in texts]
+
+
+def read_markings(table: SmallTable) -> list[Marking]:
+    """Each row's key and omitted values."""
+    texts = table.texts("key")
+    table.refuse_rows(
+        np.array([re.search(r"(?<!\\)\?$", text) is not None for text in texts]),
+        "key",
+        "a guessed key is not settled",
+        "Check it against the test's own key, and delete the ?. In an answer, write \\?.",
+    )
+    if set(map(code_key, texts)) <= {"", "1", "+", "-1", "-"}:
+        table.refuse_rows(
+            np.array([text.startswith("-") for text in texts]),
+            "key",
+            "key names the right option of a test item, but here it seems to give a direction",
+            "Mark these items yes under reverse, and delete the column key.",
+        )
+    omitted = read_missing(table, "omitted")
+    return [Marking(parse_values(text), omitted=own) for text, own in zip(texts, omitted)]
 
 
 def read_dimensions(table: SmallTable) -> list[str]:
@@ -99,12 +132,17 @@ def read_codebook(file: InputFile) -> list[Entry]:
         f"Read the item's wording, and change {SUGGESTED} to yes or no.",
     )
     codes, reverse = read_codes(table), table.flags("reverse").tolist()
-    missing = read_missing(table)
+    missing, markings = read_missing(table), read_markings(table)
     entries = []
     for k, name in enumerate(names):
         bottom, top = (None if np.isnan(ends[k]) else int(ends[k]) for ends in (low, high))
         declared = codes[k] or (None if bottom is None or top is None else code_range(bottom, top))
-        entries.append(Entry(name, dimensions[k], declared, reverse[k], missing[k], bottom, top))
+        marking = markings[k]
+        if marking.key:  # Its codes list the options, and its scores are wrong and right.
+            marking = replace(marking, options=sum(declared or (), ()))
+            declared, bottom, top = code_range(0, 1), None, None
+        own = declared, reverse[k], missing[k], bottom, top, marking
+        entries.append(Entry(name, dimensions[k], *own))
     _check_codes(table, entries)
     return entries
 
@@ -112,10 +150,29 @@ def read_codebook(file: InputFile) -> list[Entry]:
 def _check_codes(table: SmallTable, entries: list[Entry]) -> None:
     keys = [[code_key(code) for group in e.codes or () for code in group] for e in entries]
     table.refuse_rows(
-        np.array([bool({*own} & {*map(code_key, e.missing)}) for own, e in zip(keys, entries)]),
+        np.array([bool(e.answers & {*map(code_key, e.missing)}) for e in entries]),
         "missing",
         "a value is both a code and missing",
         "Take it out of missing, or out of the item's codes or its range from min to max.",
+    )
+    taken = [entry.answers | {*map(code_key, entry.missing)} for entry in entries]
+    table.refuse_rows(
+        np.array([bool(t & {*map(code_key, e.marking.omitted)}) for t, e in zip(taken, entries)]),
+        "omitted",
+        "an omitted value is also an answer, or missing",
+        "List it once: under omitted if the item was seen, or under missing if it was not.",
+    )
+    table.refuse_rows(
+        np.array([len(e.answers) > len(e.marking.options) > 0 for e in entries]),
+        "key",
+        "the key is none of the item's options",
+        "Correct the key, or the codes or the range that list the options.",
+    )
+    table.refuse_rows(
+        np.array([entry.reverse and bool(entry.marking.key) for entry in entries]),
+        "key",
+        "an item with a key cannot be reversed",
+        "Clear one of the two.",
     )
 
     def falls(own: list[str]) -> bool:

@@ -63,6 +63,24 @@ def _entries(
     return [entry for entry in codebook if key(entry.name) in present]
 
 
+def named_in_order(
+    source: str, found: Sequence[ForeignItem], codebook: Sequence[Entry] | None, notes: Notes
+) -> list[ForeignItem]:
+    """Items that their program only numbered take the codebook's names, one for one."""
+    if codebook is None:
+        notes.warn(f"{source} only numbers its items; a codebook (--items) names them in order")
+        return list(found)
+    if {key(entry.name) for entry in codebook} <= {key(item.name) for item in found}:
+        return list(found)
+    if len(codebook) != len(found):
+        raise InputError(
+            f"{source} only numbers its {len(found)} items, so the codebook must list as many in "
+            f"the same order, but it has {len(codebook)}."
+        )
+    notes.warn(f"{source} only numbers its items, so they take the codebook's names in its order")
+    return [replace(item, name=entry.name) for item, entry in zip(found, codebook)]
+
+
 def _codes(entry: Entry, item: ForeignItem) -> Codes:
     m = len(item.logits)
     if entry.codes:
@@ -134,7 +152,11 @@ def to_calibration(
     entries = _entries(source, found, codebook, notes)
     named = {key(item.name): item for item in found}
     items = by_dimension(
-        (Item(e.name, e.dimension, _codes(e, named[key(e.name)]), e.missing) for e in entries),
+        (
+            Item(e.name, e.dimension, _codes(e, named[key(e.name)]), e.missing, marking)
+            for position, e in enumerate(entries, 1)
+            for marking in [replace(e.marking, position=position)]
+        ),
         (entry.dimension for entry in entries),
     )
     kept = [named[key(item.name)] for item in items]

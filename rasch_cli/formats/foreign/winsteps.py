@@ -1,15 +1,16 @@
 """Winsteps' item measures (IFILE), with Andrich thresholds from an SFILE or ISFILE."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from rasch_cli.errors import InputError, Notes, listing, refuse
 from rasch_cli.formats.foreign.items import ForeignItem
+from rasch_cli.formats.foreign.lines import read_lines
 from rasch_cli.formats.foreign.winsteps_files import (
     Line,
     Listing,
-    read_lines,
     read_listing,
     threshold_lines,
 )
@@ -19,6 +20,8 @@ from rasch_cli.formats.io.sources import InputFile
 ESTIMATED, ANCHORED = (1,), (2, 3)
 # The grouping in which every item has thresholds of its own.
 OWN_GROUP = "0"
+# A file's title begins with what it lists. A PFILE has the same fields as an IFILE.
+_PERSONS = re.compile(r'[\s",]*;[\s",]*(PERSON|STUDENT|PUPIL|KID|CHILD|PATIENT)S?\b', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class _Measure:
     value: float
     status: int
     group: str
+    mean_score: float
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,13 @@ class _Structure:
 
 def _measures(file: InputFile) -> dict[int, _Measure]:
     """Every item, by entry number."""
-    table = read_listing(file, read_lines(file))
+    lines = read_lines(file)
+    if title := _PERSONS.match(next((text for _, text in lines if text.strip()), "")):
+        raise InputError(
+            f"{file.name} is titled {title[1]}, so it lists persons, as a PFILE does. Give the "
+            "IFILE."
+        )
+    table = read_listing(file, lines)
     if table is None:
         raise InputError(
             f"{file.name} has no heading line with ENTRY and MEASURE. Is it an IFILE, written as "
@@ -48,7 +58,7 @@ def _measures(file: InputFile) -> dict[int, _Measure]:
     entry, measure, name = (table.require(field) for field in ("ENTRY", "MEASURE", "NAME"))
     status = table.require("STATUS", "ST", "STTS", "STAT")
     group, model = table.find("G", "GROUPING", "GROUP"), table.find("M", "MODEL")
-    measures = {}
+    count, score, measures = table.find("COUNT"), table.find("SCORE"), {}
     for line in table.lines:
         number, state = line.whole(entry), line.whole(status)
         usable = state in ESTIMATED + ANCHORED
@@ -59,7 +69,10 @@ def _measures(file: InputFile) -> dict[int, _Measure]:
         if usable and line.text(model).upper() in ("S", "F"):
             raise InputError(f"{line.place}: success and failure models cannot be imported.")
         value = line.value(measure) if usable else np.nan
-        measures[number] = _Measure(line.text(name), value, state, line.text(group))
+        mean = 0.0
+        if usable and count is not None and score is not None and line.value(count):
+            mean = line.value(score) / line.value(count)
+        measures[number] = _Measure(line.text(name), value, state, line.text(group), mean)
     return measures
 
 
@@ -144,6 +157,17 @@ def read_winsteps(
             ],
             "Use files from one run, with the grouping field G in the IFILE; or give the ISFILE.",
         )
+    refuse(
+        f"{file.name}: an item's SCORE is more than its COUNT of responses could earn",
+        [
+            f"{item.name} averages {item.mean_score:.2f}, where its top category is {top}"
+            for entry, item in usable.items()
+            if item.mean_score > (top := structures[entry].categories[-1]) + 0.01
+        ][:10],
+        "These items are not dichotomous, 0 and 1: pass --structure with the run's SFILE or ISFILE."
+        if structure is None
+        else "Use files from one run.",
+    )
     return [
         ForeignItem(
             item.name,

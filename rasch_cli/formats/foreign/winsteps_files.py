@@ -8,7 +8,6 @@ from rasch_cli.errors import InputError
 from rasch_cli.formats.io.cells import number
 from rasch_cli.formats.io.sources import InputFile
 
-LARGEST_BYTES = 50_000_000
 _HEADING = re.compile(r'[\s;",]*ENTRY["\s,]+(MEASURE|ST)', re.IGNORECASE)
 # A line that Winsteps comments out, for an extreme or deleted item, is still an item.
 _ITEM_LINE = re.compile(r'[\s;",]*\d')
@@ -60,22 +59,6 @@ class Listing:
                 "or ISFILE as --structure, with Winsteps' standard fields."
             )
         return column
-
-
-def read_lines(file: InputFile) -> list[tuple[str, str]]:
-    """Each line's place and text."""
-    with file.decoding("text"), file.open() as stream:
-        content = stream.read(LARGEST_BYTES + 1)
-    if len(content) > LARGEST_BYTES:
-        raise InputError(f"{file.name} is past the limit of {LARGEST_BYTES:,} bytes.")
-    try:
-        text = content.decode(file.encoding).removeprefix("\ufeff")
-    except UnicodeError:
-        raise InputError(
-            f"{file.name} is not {file.encoding} text. Name its encoding, as in "
-            f"--encoding {file.path}=cp1252."
-        ) from None
-    return [(f"{file.name}, line {k}", line) for k, line in enumerate(text.splitlines(), 1)]
 
 
 def _fixed(place: str, line: str, heading: str) -> list[str]:

@@ -11,6 +11,12 @@ from rasch_cli.model.arrays import Bools, Floats, Ints
 
 _SMALL_RANGE = 250
 _HASHED_AT_ONCE = 16_384
+_ONE_CHARACTER = ["", *(chr(code).strip() for code in range(1, 128))]
+
+
+def release_memory() -> None:
+    """Give back what Arrow has freed, since NumPy allocates elsewhere and cannot reuse it."""
+    pa.default_memory_pool().release_unused()
 
 
 def is_number(kind: Any) -> bool:
@@ -69,8 +75,32 @@ def text_bytes(array: Any) -> tuple[Ints, Ints]:
     return np.frombuffer(data or b"", np.uint8)[starts[0] : starts[-1]], starts - starts[0]
 
 
+def only_where(array: Any, kept: Bools) -> Any:
+    """A string array with nulls in place of the other cells."""
+    data, starts = text_bytes(array)
+    buffers = [_bitmap(kept), pa.py_buffer(starts), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.string(), len(array), buffers)
+
+
+def truths(array: Any) -> Bools:
+    """A boolean array without nulls."""
+    bits = np.unpackbits(np.frombuffer(array.buffers()[1] or b"", np.uint8), bitorder="little")
+    return bits[array.offset : array.offset + len(array)].view(bool)
+
+
+def replaced(text: Any, where: Bools, texts: Sequence[str]) -> Any:
+    """A string array with these texts in the cells marked."""
+    import pyarrow.compute as pc
+
+    return pc.replace_with_mask(text, from_numpy(where), text_array(texts)) if texts else text
+
+
 def text_hashes(array: Any) -> Ints:
-    """A 64-bit number for each cell that is not empty; equal texts get equal numbers."""
+    """A 64-bit number for each cell that is not empty; equal texts get equal numbers.
+
+    Arrow's own ways to find repeats among millions of ids take either eight times as long, or
+    three times as long and 130 bytes for each.
+    """
     hashes = [np.empty(0, np.uint64)]
     for first in range(0, len(array), _HASHED_AT_ONCE):
         data, starts = text_bytes(array.slice(first, _HASHED_AT_ONCE))
@@ -81,21 +111,55 @@ def text_hashes(array: Any) -> Ints:
     return np.concatenate(hashes)
 
 
+def spelt_alike(array: Any) -> Any:
+    """Floats as a column that Arrow spells as `number_text` does, with nulls for NaN.
+
+    The two differ only in where an exponent begins, and in the sign of 0.
+    """
+    single = array.type.bit_width < 64
+    stored = np.where(validity(array), values(array), np.nan) + np.float32(0)
+    size = abs(stored)
+    apart = (size >= 1e10) | ((size < 1e-4) & (size > 0))
+    if not apart.any():
+        return from_numpy(stored)
+    known = np.nan_to_num(stored, posinf=0.5, neginf=0.5)
+    if (abs(known) < 1e16).all() and not (known % 1).any():
+        return from_numpy(known.astype(np.int64), stored == stored)
+    odd = map(str, stored[apart]) if single else stored[apart].tolist()
+    texts = [number_text(float(value)) for value in odd]
+    return replaced(from_numpy(stored).cast(pa.string()), apart, texts)
+
+
 def as_text(array: Any) -> Any:
     """Any column as cleaned text, with nulls as empty cells."""
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    text = spelt_alike(array) if pa.types.is_floating(array.type) else array
+    text = text if text.type == pa.string() else text.cast(pa.string())
+    data = text_bytes(text)[0]
+    # Plain ids need none of Arrow's functions, which take longer to import than they do to read.
+    if not text.null_count and data.min(initial=127) > ord("'") and data.max(initial=0) < 128:
+        return text
     import pyarrow.compute as pc
 
-    if pa.types.is_floating(array.type):
-        levels, which = factorise(array)
-        return text_array(levels).take(from_numpy(which))
-    text = array.cast(pa.string())
     text.validate(full=True)  # The Parquet reader does not check that text is UTF-8.
     text = pc.utf8_trim_whitespace(text)
     if text.null_count:
         text = pc.coalesce(text, text_array([""])[0])
-    if (text_bytes(text)[0] == ord("'")).any():
+    if (data == ord("'")).any():
         text = pc.replace_substring_regex(text, GUARDED, r"\1")
     return text
+
+
+def _single_characters(array: Any) -> tuple[list[str], Ints] | None:
+    data, starts = text_bytes(array)
+    if len(data) > len(array) or array.null_count:
+        return None
+    lengths = np.diff(starts)
+    if lengths.max() > 1 or not 0 < data.min(initial=1) <= data.max(initial=1) < 128:
+        return None
+    cells = data.take(starts[:-1], mode="clip") if len(data) else 0
+    return _ONE_CHARACTER, cells * lengths.astype(np.uint8)
 
 
 def _small_whole_numbers(array: Any) -> tuple[list[str], Ints] | None:
@@ -118,6 +182,8 @@ def factorise(array: Any) -> tuple[list[str], Ints]:
         return [""], np.zeros(len(array), np.int8)
     if is_number(array.type) and (small := _small_whole_numbers(array)):
         return small
+    if array.type == pa.string() and (short := _single_characters(array)):
+        return short
     if not pa.types.is_dictionary(array.type):
         array = (
             array.cast(pa.float32()) if array.type == pa.float16() else array

@@ -8,7 +8,12 @@ from functools import lru_cache
 from rasch_cli.errors import InputError, refuse
 from rasch_cli.model.instrument import key
 
-BLANKS = frozenset({"", "na", "nan", ".", "#null!", "#n/a", "n/a", "null", "<na>"})
+# With the further missing values of Stata and SAS, .a to .z and ._
+BLANKS = frozenset({"", "na", "nan", ".", "#null!", "#n/a", "n/a", "null", "<na>"}).union(
+    f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz_"
+)
+# A spreadsheet's errors in any language, such as #REF! or #WERT!, and a column too narrow to show.
+ERROR = r"^(#[^\s#]{2,16}[!?]|#{3,}|[Ee]rr:\d{3})$"
 # Text that a spreadsheet would run, or that already looks guarded, is written behind a quote.
 FORMULA = r"^'*[=+\-@\t\r]"
 GUARDED = r"^'('*[=+\-@\t\r])"
@@ -17,7 +22,13 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _DOTTED = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
 # The typographic minus, and the digits and signs of East Asian keyboards.
 _PLAIN = str.maketrans("\N{MINUS SIGN}０１２３４５６７８９．，＋－", "-0123456789.,+-")
-_TRUTH = {"true": "1", "false": "0"}
+# A spreadsheet saves true and false in its own language.
+_TRUTH_WORDS = (
+    "TRUE/FALSE WAHR/FALSCH VRAI/FAUX VERDADERO/FALSO VERO/FALSO VERDADEIRO/FALSO WAAR/ONWAAR "
+    "SANT/FALSKT SANN/USANN SAND/FALSK TOSI/EPÄTOSI PRAWDA/FAŁSZ PRAVDA/NEPRAVDA IGAZ/HAMIS "
+    "DOĞRU/YANLIŞ ИСТИНА/ЛОЖЬ"
+)
+TRUTH = {key(w): value for pair in _TRUTH_WORDS.split() for w, value in zip(pair.split("/"), "10")}
 
 
 def guard(text: str) -> str:
@@ -33,6 +44,10 @@ def clean(text: str) -> str:
 
 def is_blank(text: str) -> bool:
     return text.lower() in BLANKS
+
+
+def is_error(text: str) -> bool:
+    return text[:1] in "#Ee" and bool(re.match(ERROR, text)) and not is_blank(text)
 
 
 def number(text: str) -> float | None:
@@ -64,7 +79,7 @@ def text_of(value: object) -> str:
 def code_key(text: str) -> str:
     """What two spellings of one response have in common: `3`, `3.0` and `3,0`; `No` and `no`."""
     value = number(text)
-    return _TRUTH.get(key(text), key(text)) if value is None else number_text(value)
+    return TRUTH.get(key(text), key(text)) if value is None else number_text(value)
 
 
 def numbers(texts: Sequence[str], what: str, place: Callable[[int], str]) -> list[float]:
@@ -83,10 +98,17 @@ def numbers(texts: Sequence[str], what: str, place: Callable[[int], str]) -> lis
             f"{what} is ambiguous: {place(doubtful[0])} has {texts[doubtful[0]]!r}, whose comma "
             "may mark decimals or thousands. Use a decimal point and no thousands separator."
         )
+    parsed = [math.nan if value is None else value for value in values]
     points = [k for k, text in enumerate(texts) if "." in text[1:]]
-    if commas and points and all(_DOTTED.fullmatch(texts[k]) for k in points):
-        raise InputError(
-            f"{what} is ambiguous: {place(points[0])} has {texts[points[0]]!r}, whose point may "
-            "mark thousands, as other rows have decimal commas. Use no thousands separator."
-        )
-    return [math.nan if value is None else value for value in values]
+    if points and all(_DOTTED.fullmatch(texts[k]) for k in points):
+        # As decimals, 1.152 would be a hundredth or less of the 768 beside it.
+        plain = max((abs(v) for v, t in zip(parsed, texts) if v == v and "." not in t), default=0)
+        least = min(points, key=lambda k: abs(parsed[k]))
+        if commas or plain >= max(100, 10 * abs(parsed[least])):
+            others = "decimal commas" if commas else f"whole numbers such as {plain:.0f}"
+            raise InputError(
+                f"{what} is ambiguous: {place(least)} has {texts[least]!r}, whose point may mark "
+                f"thousands, as other rows have {others}. Use no thousands separator; if these are "
+                "decimals, write four of them."
+            )
+    return parsed

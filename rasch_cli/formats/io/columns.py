@@ -1,8 +1,9 @@
 """Collect a file's columns, block by block, in the least memory that each allows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,11 @@ import pyarrow as pa
 
 from rasch_cli.errors import InputError
 from rasch_cli.formats import limits
-from rasch_cli.formats.io import arrow
-from rasch_cli.formats.io.cells import is_blank, numbers
+from rasch_cli.formats.io import arrow, decimals, labels
+from rasch_cli.formats.io.cells import numbers
 from rasch_cli.formats.io.sources import Source
 from rasch_cli.model.arrays import Bools, Floats, Ints
-from rasch_cli.model.instrument import key, matching
+from rasch_cli.model.instrument import matching
 
 
 @dataclass
@@ -41,30 +42,66 @@ class CodedColumn:
             lookup[k] = self.levels.setdefault(texts[k], len(self.levels))
         self._chunks.append(lookup.take(which))
 
+    def empty(self) -> Bools:
+        """Which rows of the last block are empty."""
+        return self._chunks[-1] == self.levels.get("", -1)
+
+    def keep(self, kept: Bools) -> None:
+        """Drop the other rows of the last block, which must be empty."""
+        self._chunks[-1] = self._chunks[-1][kept]
+
+    def forget_empty(self) -> None:
+        """Take the empty text out of the levels, if only rows that were dropped had it."""
+        place = self.levels.get("")
+        if place is not None and not any((chunk == place).any() for chunk in self._chunks):
+            self.levels = {text: k - (k > place) for text, k in self.levels.items() if text}
+            self._chunks = [chunk - (chunk > place) for chunk in self._chunks]
+
     def finish(self) -> Ints:
         chunks, self._chunks = self._chunks, []
         return np.concatenate(chunks)
 
 
-def _spaced(text: str) -> str:
-    return " ".join(text.split())
+def _empty(array: Any) -> Bools:
+    if pa.types.is_integer(array.type):
+        return ~arrow.validity(array)
+    if pa.types.is_floating(array.type):
+        return np.isnan(arrow.floats(array))
+    return labels.lengths(arrow.as_text(array)) == 0
 
 
 class PersonColumn:
-    """A column that describes persons: an id, a weight, a school. `rows` are their file rows."""
+    """A column that describes persons: an id, a weight, a school. `rows` are their file rows.
 
-    def __init__(self, source: Source, name: str, array: Any, rows: Ints | None = None) -> None:
+    `doubt` is a refusal that waits until the values are given a meaning, as numbers or as labels.
+    """
+
+    def __init__(
+        self, source: Source, name: str, array: Any, rows: Ints | None = None, doubt: str = ""
+    ) -> None:
         self.source, self.name, self.array, self._rows = source, name, array, rows
+        self._doubt = doubt
 
     @staticmethod
-    def join(source: Source, column: int, chunks: Sequence[Any]) -> "PersonColumn":
+    def join(
+        source: Source, column: int, chunks: Sequence[Any], rows: Ints | None = None
+    ) -> "PersonColumn":
         with source.file.decoding("a table"):
             if len({chunk.type for chunk in chunks}) > 1:
                 chunks = [arrow.as_text(chunk) for chunk in chunks]
-            return PersonColumn(source, source.header[column], pa.concat_arrays(chunks))
+            return PersonColumn(source, source.header[column], pa.concat_arrays(chunks), rows)
 
     def take(self, rows: Ints) -> "PersonColumn":
-        return PersonColumn(self.source, self.name, self.array.take(arrow.from_numpy(rows)), rows)
+        array = self.array.take(arrow.from_numpy(rows))
+        in_file = rows if self._rows is None else self._rows[rows]
+        return PersonColumn(self.source, self.name, array, in_file, self._doubt)
+
+    def settled(self, blank: Bools, doubt: str = "") -> "PersonColumn":
+        """The column with these persons' values made blank."""
+        array = self.array
+        if blank.any():
+            array = array.take(arrow.from_numpy(np.arange(len(array)), ~blank))
+        return PersonColumn(self.source, self.name, array, self._rows, doubt)
 
     def places(self, persons: Sequence[int]) -> list[str]:
         rows = persons if self._rows is None else self._rows[list(persons)].tolist()
@@ -76,16 +113,20 @@ class PersonColumn:
             return arrow.as_text(self.array)
 
     def empty(self) -> Bools:
-        if pa.types.is_integer(self.array.type):
-            return ~arrow.validity(self.array)
-        if pa.types.is_floating(self.array.type):
-            return np.isnan(arrow.floats(self.array))
-        return np.diff(arrow.text_bytes(self.text)[1]) == 0
+        return _empty(self.array if arrow.is_number(self.array.type) else self.text)
 
     def distinct(self) -> tuple[Any, Ints]:
         """The distinct texts in order of appearance, and each person's place among them."""
-        coded = self.text.dictionary_encode()
-        return coded.dictionary, arrow.values(coded.indices)
+        if not arrow.is_number(self.array.type):
+            coded = self.text.dictionary_encode()
+            return coded.dictionary, arrow.values(coded.indices)
+        # Only the distinct numbers need spelling.
+        plain = self.array
+        if pa.types.is_floating(plain.type):
+            stored = np.where(arrow.validity(plain), arrow.values(plain), np.nan)
+            plain = arrow.from_numpy(stored + np.float32(0))
+        coded = plain.dictionary_encode(null_encoding="encode")
+        return arrow.as_text(coded.dictionary), arrow.values(coded.indices)
 
     def refuse(self, wrong: Bools, problem: str, remedy: str) -> None:
         if wrong.any():
@@ -99,34 +140,67 @@ class PersonColumn:
                 f"{len(wrong):,} rows: {'; '.join(shown)}. {remedy}"
             )
 
+    def _raise_doubt(self) -> None:
+        if self._doubt:
+            raise InputError(self._doubt)
+
+    def plain_numbers(self) -> Floats | None:
+        """What `numbers` gives, if every cell is plainly a number or a blank. It never refuses."""
+        found = self.array if arrow.is_number(self.array.type) else decimals.of_column(self.text)
+        return None if found is None else arrow.floats(found)
+
     def numbers(self) -> Floats:
         """NaN for blanks."""
-        if arrow.is_number(self.array.type):
-            return arrow.floats(self.array)
-        try:
-            return arrow.floats(self.text.cast(pa.float64()))
-        except pa.ArrowInvalid:  # Blanks, decimal commas, or text to be named in the error.
-            distinct, which = self.distinct()
-            what = f"{self.source.file.name}: column {self.name}"
+        self._raise_doubt()
+        if (found := self.plain_numbers()) is not None:
+            return found
+        distinct, which = self.distinct()
+        what = f"{self.source.file.name}: column {self.name}"
 
-            def place(level: int) -> str:
-                return self.places([int(np.argmax(which == level))])[0]
+        def place(level: int) -> str:
+            return self.places([int(np.argmax(which == level))])[0]
 
-            return np.array(numbers(distinct.to_pylist(), what, place))[which]
+        return np.array(numbers(distinct.to_pylist(), what, place))[which]
+
+    def _canonical(self, text: Any, which: Ints | slice = slice(None)) -> Any:
+        """`text[which]` are the persons' cells."""
+        self._raise_doubt()
+        remedy = "Export the file again, with this column as text."
+        self.refuse(labels.rounded(text)[which], "long codes have been rounded", remedy)
+        self.refuse(labels.errors(text)[which], "a spreadsheet left errors", "Correct the cells.")
+        return labels.canonical(text)
+
+    def keys(self) -> Any:
+        """Each person's label as Arrow text that is the same in any file; empty for a blank.
+
+        `1` and `1.0` are alike, and so are labels that differ only in case or spacing, or in the
+        zeros that pad a whole column to one width.
+        """
+        return self._canonical(self.text)
+
+    def numbered(self) -> tuple[Ints, Bools]:
+        """Each person's key as a number, in order of first appearance, and whether it is blank."""
+        distinct, which = self.distinct()
+        keys = self._canonical(distinct, which)
+        blank = (labels.lengths(keys) == 0)[which]
+        return arrow.values(keys.dictionary_encode().indices)[which], blank
 
     def groups(self) -> tuple[list[str], Ints]:
         """The labels in sorted order, ignoring case, and each person's; −1 for a blank."""
+        import pyarrow.compute as pc
+
         distinct, which = self.distinct()
-        texts = distinct.to_pylist()
-        # NA is Namibia among country codes, but among numbers it is a blank.
-        words = any(text.isalpha() and not is_blank(text) for text in texts)
-        codes = words and all(len(text) == 2 or not text for text in texts)
-        keys = [None if is_blank(t) and not (codes and t) else key(_spaced(t)) for t in texts]
-        spelling = {name: text for name, text in zip(keys[::-1], texts[::-1]) if name is not None}
-        order = sorted(spelling, key=lambda name: (len(name) if name.isdecimal() else 99, name))
-        rank = {name: k for k, name in enumerate(order)}
-        lookup = np.array([-1 if name is None else rank[name] for name in keys])
-        return [spelling[name] for name in order], lookup[which]
+        coded = self._canonical(distinct, which).dictionary_encode()
+        names, name_of = coded.dictionary, arrow.values(coded.indices)
+        size = labels.lengths(names)
+        # Whole numbers come first and by length, so that 9 is before 10. A blank comes last.
+        rank = np.where(arrow.truths(pc.ascii_is_decimal(names)), size, 99 + (size == 0))
+        order = arrow.values(pc.sort_indices(names)).astype(np.intp)
+        order = order[np.argsort(rank[order], kind="stable")][: np.count_nonzero(size)]
+        number = np.full(len(names), -1)
+        number[order] = np.arange(len(order))
+        spelt = distinct.take(arrow.from_numpy(first_places(name_of)[order]))
+        return labels.plain_numbers(spelt).to_pylist(), number[name_of][which]
 
     def weights(self) -> Floats:
         weights = self.numbers()
@@ -138,30 +212,71 @@ class PersonColumn:
         return weights
 
 
+def first_places(numbered: Ints) -> Ints:
+    """Where each label first occurs, among labels that are numbered in order of appearance."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(numbered), prepend=-1))
+
+
 def matching_columns(columns: Mapping[str, PersonColumn], pattern: str) -> list[PersonColumn]:
     """Of `columns`, by `key`, the one with this name or else those that match it as a pattern."""
     return [columns[name] for name in matching(pattern, columns)]
 
 
+def _compact(array: Any) -> Any:
+    """Numbers take half the room of their text."""
+    found = decimals.of_block(array) if array.type == pa.string() and not array.null_count else None
+    return array if found is None else found
+
+
+def _filled_rows(coded: Collection[CodedColumn], arrays: Collection[Any]) -> Bools | None:
+    """Which rows of the last block hold anything, unless all do."""
+    empty: Any = True
+    for flags in chain((column.empty() for column in coded), map(_empty, arrays)):
+        empty = empty & flags
+        if not empty.any():
+            return None
+    return ~empty
+
+
 def read_columns(
-    source: Source, coded: dict[int, CodedColumn], plain: Sequence[int]
+    source: Source,
+    coded: dict[int, CodedColumn],
+    plain: Sequence[int],
+    numeric: Collection[int] = (),
+    empty_rows: bool = False,
 ) -> dict[int, PersonColumn]:
-    """Fill the `coded` columns and return the `plain` ones. Nothing is returned on overflow."""
-    columns = sorted({*coded, *plain})
+    """Fill the `coded` columns and return the `plain` ones. Nothing is returned on overflow.
+
+    Of the plain columns, the `numeric` ones need not keep their spelling. Unless `empty_rows` are
+    wanted, a row is passed over if it has no id and nothing in any of the columns.
+    """
+    marks = [] if empty_rows or (named := source.find("id")) is None else [named]
+    columns = sorted({*coded, *plain, *marks})
     chunks: dict[int, list[Any]] = {column: [] for column in plain}
-    rows = 0
-    for arrays in source.batches(columns, coded.keys() - set(plain)):
-        rows += len(arrays[0])
+    kept: list[Bools] = []
+    for batch in source.batches(columns, coded.keys() - set(plain)):
+        arrays = dict(zip(columns, batch))
         with source.file.decoding("a table"):
-            for column, array in zip(columns, arrays):
-                if column in coded:
-                    coded[column].add(array)
-                if column in chunks:
-                    chunks[column].append(array)
-        if any(collector.overflow for collector in coded.values()):
-            return {}
-    if not rows:
+            for column, collector in coded.items():
+                collector.add(arrays[column])
+            if any(collector.overflow for collector in coded.values()):
+                return {}
+            others = [arrays[column] for column in (*marks, *chunks)]
+            filled = None if empty_rows else _filled_rows(coded.values(), others)
+            kept.append(np.ones(len(batch[0]), bool) if filled is None else filled)
+            if filled is not None:
+                arrays = {k: arrays[k].filter(arrow.from_numpy(filled)) for k in chunks}
+                for collector in coded.values():
+                    collector.keep(filled)
+            for column, own in chunks.items():
+                own.append(_compact(arrays[column]) if column in numeric else arrays[column])
+    if not any(filled.any() for filled in kept):
         raise InputError(f"{source.file.name} has a header but no rows.")
-    read = {column: PersonColumn.join(source, column, chunks.pop(column)) for column in set(plain)}
-    pa.default_memory_pool().release_unused()
+    rows = None if all(filled.all() for filled in kept) else np.flatnonzero(np.concatenate(kept))
+    for collector in coded.values() if rows is not None else ():
+        collector.forget_empty()
+    read = {}
+    for column in list(chunks):
+        read[column] = PersonColumn.join(source, column, chunks.pop(column), rows)
+        arrow.release_memory()
     return read

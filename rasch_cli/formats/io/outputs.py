@@ -1,7 +1,6 @@
 """Output files that appear whole, all together, or not at all."""
 
 import os
-import shutil
 import stat
 import sys
 from collections.abc import Iterator
@@ -11,6 +10,8 @@ from typing import IO
 from rasch_cli.errors import InputError
 
 _STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
+# The temporary files and folders that exist now, for a process that must end at once.
+_temporary: set[str] = set()
 
 
 def is_standard_output(path: str) -> bool:
@@ -24,25 +25,39 @@ def is_stream(path: str) -> bool:
     return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
 
 
-def _nameless_file(folder: str) -> IO[bytes]:
-    """A file that vanishes with the process, even one that is killed."""
+def _temporary_name(folder: str) -> str:
+    path = os.path.join(folder, f".rasch-{os.urandom(6).hex()}.tmp")
+    _temporary.add(path)
+    return path
+
+
+def _remove(path: str) -> None:
+    with suppress(OSError):
+        if os.path.isdir(path):
+            for name in os.listdir(path):
+                os.unlink(os.path.join(path, name))
+            os.rmdir(path)
+        else:
+            os.unlink(path)
+    _temporary.discard(path)
+
+
+def remove_temporary_files() -> None:
+    for path in list(_temporary):
+        _remove(path)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[str]:
+    """For the libraries that write only to named files."""
+    import tempfile
+
+    path = _temporary_name(tempfile.gettempdir())
     try:
-        return open(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "w+b")
-    except (AttributeError, OSError):  # Only Linux has O_TMPFILE, and not on every file system.
-        import tempfile
-
-        return tempfile.TemporaryFile(dir=folder)
-
-
-def _name(stream: IO[bytes], path: str) -> None:
-    stream.flush()
-    try:
-        # Given a descriptor to start from, `link` follows /proc's link to the open file.
-        os.link(f"/proc/self/fd/{stream.fileno()}", path, src_dir_fd=stream.fileno())
-    except (NotImplementedError, OSError):
-        stream.seek(0)
-        with open(path, "wb") as copy:
-            shutil.copyfileobj(stream, copy)
+        os.mkdir(path, 0o700)
+        yield path
+    finally:
+        _remove(path)
 
 
 @contextmanager
@@ -57,10 +72,10 @@ def _writing(path: str) -> Iterator[None]:
 
 
 class Outputs:
-    """Holds files back until `commit`. Streams are written at once."""
+    """Holds files back, under temporary names, until `commit`. Streams are written at once."""
 
     def __init__(self) -> None:
-        self._staged: dict[str, IO[bytes]] = {}
+        self._staged: dict[str, str] = {}
 
     @contextmanager
     def open(self, path: str) -> Iterator[IO[bytes]]:
@@ -73,32 +88,34 @@ class Outputs:
                     yield stream
             else:
                 target = os.path.realpath(path)
-                self._staged[target] = _nameless_file(os.path.dirname(target))
-                yield self._staged[target]
-                self._staged[target].flush()
+                staged = self._staged[target] = _temporary_name(os.path.dirname(target))
+                with open(staged, "xb") as stream:
+                    with suppress(FileNotFoundError):
+                        os.chmod(staged, stat.S_IMODE(os.stat(target).st_mode))
+                    yield stream
 
     def commit(self) -> None:
-        spares = {
-            target: os.path.join(os.path.dirname(target), f".rasch-{os.getpid()}-{k}.tmp")
-            for k, target in enumerate(self._staged)
-        }
+        """Until the last file is in place, those that it replaces are only moved aside."""
+        moves: list[tuple[str, str]] = []
+        aside = []
         try:
-            for target, spare in spares.items():
+            for number, (target, staged) in enumerate(self._staged.items(), 1):
                 with _writing(target):
-                    _name(self._staged[target], spare)
-                    if os.path.exists(target):
-                        os.chmod(spare, stat.S_IMODE(os.stat(target).st_mode))
                     # Make compares times, so files of one run must not predate its inputs.
-                    os.utime(spare)
-            for target, spare in spares.items():
-                with _writing(target):
-                    os.replace(spare, target)
-        finally:
-            for spare in spares.values():
-                with suppress(OSError):
-                    os.unlink(spare)
+                    os.utime(staged)
+                    if number < len(self._staged) and os.path.exists(target):
+                        aside.append(_temporary_name(os.path.dirname(target)))
+                        os.replace(target, aside[-1])
+                        moves.append((target, aside[-1]))
+                    os.replace(staged, target)
+                    moves.append((staged, target))
+        except BaseException:
+            for before, after in reversed(moves):
+                os.replace(after, before)
+            raise
+        for path in aside:
+            _remove(path)
 
     def close(self) -> None:
-        for stream in self._staged.values():
-            with suppress(OSError):
-                stream.close()
+        for staged in self._staged.values():
+            _remove(staged)

@@ -8,13 +8,13 @@ import numpy as np
 
 from rasch_cli.errors import InputError, refuse
 from rasch_cli.formats import limits
-from rasch_cli.formats.io.cells import clean, is_blank, numbers
+from rasch_cli.formats.io.cells import clean, code_key, is_blank, is_error, numbers
 from rasch_cli.formats.io.sources import InputFile, open_source
 from rasch_cli.model.arrays import Bools, Floats
 from rasch_cli.model.instrument import key
 
-_YES = {"yes", "y", "true", "t", "1", "1.0", "1,0", "x", "r", "reverse", "reversed"}
-_NO = {"no", "n", "false", "f", "0", "0.0", "0,0"}
+_YES = {"yes", "y", "t", "1", "x", "r", "reverse", "reversed"}
+_NO = {"no", "n", "f", "0"}
 
 
 def column_key(name: str) -> str:
@@ -31,6 +31,7 @@ class SmallTable:
         self.name = file.name
         self.source = open_source(file, {*required, *known})
         self._columns: dict[str, list[int]] = {}
+        self._read: dict[int, list[str]] = {}
         for position, name in enumerate(self.source.header):
             self._columns.setdefault(column_key(name), []).append(position)
         for column in required:
@@ -65,7 +66,20 @@ class SmallTable:
                     )
 
     def at(self, position: int) -> list[str]:
-        return [clean(row[position]) for row in self._rows]
+        if position not in self._read:
+            self.source.check(position)
+            cells = self._read[position] = [clean(row[position]) for row in self._rows]
+            self.refuse(
+                f"column {self.source.header[position]} holds a spreadsheet's error",
+                ((row, cell) for row, cell in enumerate(cells) if is_error(cell)),
+                "Correct the cell, or clear it.",
+            )
+        return list(self._read[position])
+
+    def derive(self, column: str, cells: Sequence[str]) -> None:
+        """Add a column that was worked out from the others."""
+        position = len(self.source.header) + len(self._read)
+        self._columns[column_key(column)], self._read[position] = [position], list(cells)
 
     def names(self, column: str) -> list[str]:
         """Cells in which `NA` is a name."""
@@ -80,7 +94,7 @@ class SmallTable:
         return np.array(numbers(self.names(column), f"{self.name}: column {column}", self.place))
 
     def flags(self, column: str) -> Bools:
-        words = [key(text) for text in self.texts(column)]
+        words = [code_key(text) for text in self.texts(column)]
         unknown = np.array([word not in {"", *_YES, *_NO} for word in words])
         self.refuse_rows(unknown, column, f"{column} is neither yes nor no")
         return np.array([word in _YES for word in words])

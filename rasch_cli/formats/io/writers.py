@@ -1,5 +1,6 @@
-"""Write tables as CSV or Parquet."""
+"""Write tables, in the format that a file's ending names."""
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,10 +15,12 @@ from rasch_cli.model.arrays import Bools, Floats, Ints
 
 # Columns by name: NumPy arrays (NaN for blank), lists of text, `Nullable` or Arrow arrays.
 Table: TypeAlias = dict[str, Any]
-# From this many cells, Arrow's formatting repays importing it.
+# From this many cells, Arrow's formatting repays importing it. The bytes are the same.
 ARROW_FROM_CELLS = 30_000
 ROWS_PER_JOB = 16_384
-_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".sav", ".dta", ".tsv", ".json", ".feather", ".zip")
+ENDINGS = ".csv, .csv.gz, .parquet, .xlsx or .sav"
+# Names that promise no other format than CSV.
+_PLAIN_ENDINGS = (".csv", ".txt", ".tmp", "")
 _NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 
 
@@ -95,18 +98,28 @@ def _python_csv(columns: Iterable[list[Any]]) -> bytes:
     return "".join(",".join(row) + "\n" for row in zip(*texts)).encode(errors="replace")
 
 
-def _csv_rows(table: Table) -> bytes:
-    if length(table) * len(table) >= ARROW_FROM_CELLS:
-        import pyarrow as pa
-        from pyarrow import csv as arrow_csv
+def _arrow_csv(table: Table) -> bytes | None:
+    """What `_python_csv` gives, several times faster; None if some text needs its care."""
+    import pyarrow as pa
+    from pyarrow import csv
 
-        converted = arrow_table(table)
-        if all(_is_plain(column.chunk(0)) for column in converted.columns):
-            sink = pa.BufferOutputStream()
-            options = arrow_csv.WriteOptions(include_header=False, quoting_style="none")
-            arrow_csv.write_csv(converted, sink, options)
-            return sink.getvalue().to_pybytes()
-    return _python_csv(map(python_values, table.values()))
+    from rasch_cli.formats.io.arrow import spelt_alike
+
+    columns = [column.combine_chunks() for column in arrow_table(table).columns]
+    if not all(map(_is_plain, columns)):
+        return None
+    for k, column in enumerate(columns):
+        if pa.types.is_floating(column.type):
+            columns[k] = spelt_alike(column if column.type == pa.float64() else column.cast("f8"))
+    sink = pa.BufferOutputStream()
+    options = csv.WriteOptions(include_header=False, quoting_style="none")
+    csv.write_csv(pa.Table.from_arrays(columns, list(table)), sink, options)
+    return sink.getvalue().to_pybytes()
+
+
+def _csv_rows(table: Table) -> bytes:
+    large = length(table) * len(table) >= ARROW_FROM_CELLS
+    return (large and _arrow_csv(table)) or _python_csv(map(python_values, table.values()))
 
 
 def write_csv(blocks: Iterable[Table], stream: IO[bytes]) -> None:
@@ -135,19 +148,31 @@ def write_parquet(blocks: Iterable[Table], stream: IO[bytes]) -> None:
         writer.close()
 
 
+def ending_of(path: str) -> str:
+    """The ending that names a table's format. Any that would not be honoured is refused."""
+    stem, ending = os.path.splitext(path.lower())
+    if ending in _PLAIN_ENDINGS:
+        return ".csv"
+    if ending == ".gz" and os.path.splitext(stem)[1] in _PLAIN_ENDINGS:
+        return ending
+    if ending not in (".parquet", ".pq", ".xlsx", ".sav"):
+        raise UsageError(f"{path}: tables are written as {ENDINGS}.")
+    return ending
+
+
 def write_table(blocks: Iterable[Table], path: str, stream: IO[bytes]) -> None:
     """In the format that the ending of `path` names."""
-    if path.lower().endswith((".parquet", ".pq")):
-        write_parquet(blocks, stream)
-    elif path.lower().endswith(".gz"):
+    ending = ending_of(path)
+    if ending == ".csv":
+        write_csv(blocks, stream)
+    elif ending == ".gz":
         import gzip
 
         with gzip.GzipFile("", "wb", 1, stream, mtime=0) as packed:
             write_csv(blocks, packed)  # type: ignore[arg-type]
+    elif ending in (".xlsx", ".sav"):
+        from rasch_cli.formats.io.exports import write_spss, write_workbook
+
+        (write_workbook if ending == ".xlsx" else write_spss)(map(arrow_table, blocks), stream)
     else:
-        write_csv(blocks, stream)
-
-
-def check_ending(path: str) -> None:
-    if path.lower().endswith(_OTHER_FORMATS):
-        raise UsageError(f"{path}: tables are written as .csv, .csv.gz or .parquet.")
+        write_parquet(blocks, stream)

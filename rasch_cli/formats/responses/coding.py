@@ -60,12 +60,12 @@ def infer(
     if unanswered := [item.entry.name for item in observed if not item.seen]:
         notes.warn(f"nobody answered these items, so they are left out: {listing(unanswered)}")
     answered = [item for item in observed if item.seen]
-    check_undeclared(source, answered)
+    check_undeclared(source, [item for item in answered if not item.right])
     ranges = [(item, item.entry.codes or _observed_range(item)) for item in answered]
     refuse_values(
         source,
         "a value is outside the declared codes",
-        ((item, item.outside(codes)) for item, codes in ranges),
+        ((item, item.outside(codes)) for item, codes in ranges if not item.right),
         "Correct the data, add it to the codebook's codes or missing, or pass it to --missing.",
     )
     kept, constant, merged = [], [], []
@@ -78,7 +78,9 @@ def infer(
             codes = joined
             merged.append(f"{entry.name} ({format_codes(codes[:: -1 if entry.reverse else 1])})")
         ordered = codes[::-1] if entry.reverse else codes
-        kept.append((item, Item(entry.name, entry.dimension, ordered, entry.missing)))
+        kept.append(
+            (item, Item(entry.name, entry.dimension, ordered, entry.missing, entry.marking))
+        )
     if constant:
         notes.warn(f"everyone gave the same answer, so these are left out: {listing(constant)}")
     if merged:
@@ -91,7 +93,7 @@ def infer(
             notes.warn(f"{shift}. If negative codes mean no answer, pass them to --missing")
         else:
             notes.say(shift)
-    if doubtful := _doubtful([item for item, _ in kept]):
+    if doubtful := _doubtful([item for item, _ in kept if not item.right]):
         notes.warn(
             f"these items begin at another code than the rest of their dimension, and are scored "
             f"from the first that was used: {listing(doubtful)}. Declare min and max to confirm"

@@ -4,17 +4,22 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from rasch_cli.core.numerics.patterns import lists_patterns
 from rasch_cli.core.survey.variance import design_size
 from rasch_cli.errors import InputError, Notes, listing
 from rasch_cli.formats import limits
 from rasch_cli.formats.io.columns import PersonColumn, matching_columns
-from rasch_cli.model.arrays import Floats, Ints
+from rasch_cli.model.arrays import Floats, Ints, spans
 from rasch_cli.model.design import DesignRecord, Replicates, SamplingDesign
 from rasch_cli.model.instrument import key
+from rasch_cli.model.responses import Responses
 
 Columns = Mapping[str, PersonColumn]
 # Replicate weights that total more or less than this share of the full weights are something else.
 REPLICATE_TOTALS = 0.5, 2.0
+FREQUENCY_NAMES = ("freq", "frequency", "frequencies", "count", "counts", "n")
+# So many replicates are gathered at once, to be laid side by side in each person's row.
+_REPLICATES_AT_ONCE = 16
 
 
 def require_columns(name: str, record: DesignRecord, columns: Columns) -> None:
@@ -62,20 +67,22 @@ def _given_replicates(record: DesignRecord, columns: Columns, weights: Floats) -
             f"{name}: --replicates {record.replicates} matches {len(chosen)} columns, where 2 to "
             f"{limits.REPLICATES:,} are needed. Quote the pattern, as in 'W_FSTR*'."
         )
-    by_replicate = np.ones((len(chosen), len(weights)), np.float32)
-    strays = []
-    for row, column in zip(by_replicate, chosen):
-        values = column.weights()
-        np.divide(values, weights, out=row, where=weights > 0, casting="same_kind")
-        if not REPLICATE_TOTALS[0] < values.sum() / weights.sum() < REPLICATE_TOTALS[1]:
-            strays.append(column.name)
+    factors, strays = np.empty((len(weights), len(chosen)), np.float32), []
+    for span in spans(len(chosen), _REPLICATES_AT_ONCE):
+        block = np.ones((len(chosen[span]), len(weights)), np.float32)
+        for row, column in zip(block, chosen[span]):
+            values = column.weights()
+            np.divide(values, weights, out=row, where=weights > 0, casting="same_kind")
+            if not REPLICATE_TOTALS[0] < values.sum() / weights.sum() < REPLICATE_TOTALS[1]:
+                strays.append(column.name)
+        factors[:, span] = block.T
     if strays:
         raise InputError(
             f"{name}: the replicate weights {listing(strays, 5)} do not add up to about the same "
             f"as {record.weight}. Each must be a whole weight, not a factor or another column."
         )
     multiplier = record.replicate_factor or 1 / (len(chosen) * (1 - (record.fay or 0.0)) ** 2)
-    return Replicates(np.ascontiguousarray(by_replicate.T), np.arange(len(weights)), multiplier)
+    return Replicates(factors, np.arange(len(weights)), multiplier)
 
 
 def _jackknife(record: DesignRecord, columns: Columns) -> Replicates:
@@ -110,6 +117,22 @@ def read_design(record: DesignRecord, columns: Columns) -> SamplingDesign:
     elif record.replicates and weights is not None:
         replicates = _given_replicates(record, columns, weights)
     return SamplingDesign(weights, clusters, strata, None, replicates).normalised()
+
+
+def refuse_frequencies(record: DesignRecord, columns: Columns, responses: Responses) -> None:
+    """Frequencies taken as sampling weights would give the errors of a handful of persons."""
+    if not record.weight or record.columns != [record.weight]:
+        return
+    column = columns[key(record.weight)]
+    values = column.numbers()
+    if (values % 1).any() or values.max() < 2:
+        return
+    if key(record.weight) in FREQUENCY_NAMES or lists_patterns(responses):
+        raise InputError(
+            f"{column.source.file.name}: {record.weight} looks like the frequency of each pattern "
+            f"of answers, which is not a sampling weight. Pass --count {record.weight}. If each "
+            "row is one person, give the weights another name, or divide them by their mean."
+        )
 
 
 def announce(

@@ -1,13 +1,13 @@
 """Read a response file into scores, to fit it or to apply stored parameters to it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from rasch_cli.core.numerics.patterns import lists_patterns
 from rasch_cli.errors import InputError, Notes, listing, refuse
 from rasch_cli.formats.codebook.entries import Entry, check_size
 from rasch_cli.formats.io import arrow
@@ -15,51 +15,27 @@ from rasch_cli.formats.io.columns import PersonColumn
 from rasch_cli.formats.io.sources import InputFile
 from rasch_cli.formats.responses.coding import infer
 from rasch_cli.formats.responses.covariates import column_name, read_covariates
-from rasch_cli.formats.responses.design import announce, read_counts, read_design, require_columns
+from rasch_cli.formats.responses.design import announce, refuse_frequencies
+from rasch_cli.formats.responses.marking import check_answers, settle_options
 from rasch_cli.formats.responses.observed import (
     Observed,
     refuse_missing_scores,
     refuse_values,
     with_missing,
 )
-from rasch_cli.formats.responses.raw import NO_ID, RawFile, RawItem, Request, read_raw, repeated_ids
+from rasch_cli.formats.responses.omissions import count_omissions, settle_order
+from rasch_cli.formats.responses.options import Reading
+from rasch_cli.formats.responses.persons import Sample, check_ids, read_sample, settle_columns
+from rasch_cli.formats.responses.raw import read_raw
+from rasch_cli.formats.responses.raw_file import RawFile, RawItem, Request
 from rasch_cli.model.arrays import Ints
-from rasch_cli.model.design import DesignRecord, SamplingDesign
-from rasch_cli.model.instrument import Instrument, Item, by_dimension, key, matching
+from rasch_cli.model.instrument import Instrument, Item, by_dimension, key
 from rasch_cli.model.responses import Responses
 from rasch_cli.model.scores import from_columns
 
-FREQUENCY_NAMES = ("freq", "frequency", "frequencies", "count", "counts", "n")
+__all__ = ["Reading", "ResponseFile", "read_for_fit", "read_for_instrument"]
 
-
-@dataclass(frozen=True)
-class Reading:
-    """The options that say how to read responses.
-
-    `keep` names further columns to return, and `carried` those to return if the file has them.
-    """
-
-    id: str | None = None
-    select: Sequence[str] = ()
-    exclude: Sequence[str] = ()
-    missing: Sequence[str] = ()
-    design: DesignRecord = DesignRecord()
-    regress: Sequence[str] = ()
-    keep: Sequence[str] = ()
-    carried: Sequence[str] = ()
-    # Persons of weight 0 are left out, unless this is set.
-    every_row: bool = False
-
-    def selected(self, name: str) -> bool:
-        def among(patterns: Sequence[str]) -> bool:
-            return any(matching(pattern, [key(name)]) for pattern in patterns)
-
-        return (not self.select or among(self.select)) and not among(self.exclude)
-
-    def request(self, items: Sequence[str] | None) -> Request:
-        named = [*map(column_name, self.regress), *self.keep]
-        optional = [*self.design.columns, *self.carried]
-        return Request(items, self.id, named, self.selected, optional)
+_NOBODY = RawItem("", [], np.empty(0, np.uint8), np.empty(0, np.intp))
 
 
 @dataclass(frozen=True)
@@ -67,13 +43,14 @@ class ResponseFile:
     """`columns` are by `key`. `doubtful` items may have lost a step below their first.
 
     `rows` gives each person's row among the columns, where a count or a weight of 0 makes them
-    differ.
+    differ. `cells` reads the file's items again, once, so that they need not be kept.
     """
 
     responses: Responses
     ids: PersonColumn | None
     columns: dict[str, PersonColumn]
-    rows: Ints | None = None
+    rows: Ints | None
+    cells: Callable[[], RawFile]
     doubtful: frozenset[str] = frozenset()
 
     def column(self, name: str) -> PersonColumn:
@@ -87,30 +64,57 @@ class ResponseFile:
         rows = np.arange(self.responses.scores.n_persons) if self.rows is None else self.rows
         return arrow.as_text(arrow.from_numpy(rows + 1))
 
+    def raw_choices(self, item: int | str) -> tuple[list[str], Ints, Ints]:
+        """An item's raw values in order, the persons with a score on it, and each one's value.
 
-def _sample(raw: RawFile, reading: Reading) -> tuple[SamplingDesign, Ints | None]:
-    """The rows' design, and how many times each row counts, unless all count once."""
-    require_columns(raw.source.file.name, reading.design, raw.columns)
-    design, times = (
-        read_design(reading.design, raw.columns),
-        read_counts(reading.design, raw.columns),
-    )
-    if not reading.every_row and design.weights is not None and not design.weights.all():
-        times = (design.weights > 0) * (1 if times is None else times)
-        if not times.any():
-            raise InputError(f"{raw.source.file.name}: every row has a weight or a count of 0.")
-    return design, times
+        The item is given by its place or its name. Persons count as in `responses`, so those whose
+        omission counts as wrong are among them, under the value that marks it.
+        """
+        instrument, raw = self.responses.instrument, self.cells()
+        place = instrument.index[key(item)] if isinstance(item, str) else item
+        [(persons, _)] = self.responses.scores.items(np.array([place])).columns()
+        cells = raw.items.get(key(instrument.names[place]), _NOBODY)
+        level = np.zeros(raw.n_persons, cells.which.dtype)
+        level[slice(None) if cells.persons is None else cells.persons] = cells.which
+        labels, which = cells.in_order(level[persons if self.rows is None else self.rows[persons]])
+        return labels, persons, which
+
+
+def _observe(
+    raw: RawFile, entries: Sequence[Entry], reading: Reading, times: Ints | None
+) -> list[Observed]:
+    markings, observed = reading.markings([entry.marking for entry in entries]), []
+    given: dict[Observed, Sequence[str]] = {}
+    for entry, marking in zip(entries, markings):
+        missing = reading.item_missing(entry.name, raw.answers)
+        entry = with_missing(replace(entry, marking=marking), missing)
+        observed.append(Observed(entry, raw.items.get(key(entry.name), _NOBODY), times))
+        given[observed[-1]] = missing if reading.selected(entry.name) else ()
+    refuse_missing_scores(raw.source, given)
+    return observed
+
+
+def _request(reading: Reading, entries: Sequence[Entry] | None, notes: Notes) -> Request:
+    if entries is None:
+        return reading.request(None)
+    names = [entry.name for entry in entries]
+    reading.check_selection(names, notes)
+    if any(entry.marking.omitted for entry in entries):
+        # How far a person got shows in all of the items, not only in those selected.
+        reading = replace(reading, select=(), exclude=())
+    return reading.request(names)
 
 
 def _response_file(
     raw: RawFile,
+    request: Request,
     items: Sequence[tuple[Observed, Item]],
-    sample: tuple[SamplingDesign, Ints | None],
+    sample: Sample,
     reading: Reading,
     notes: Notes,
 ) -> ResponseFile:
     design, times = sample
-    answered = sum(observed.seen.total() for observed, _ in items)
+    answered = sum(observed.seen.total() + observed.n_wrong for observed, _ in items)
     if times is not None:
         answered = answered * raw.n_persons // int(times.sum())
     columns = ((observed.raw.persons, observed.scores(item.codes)) for observed, item in items)
@@ -127,35 +131,10 @@ def _response_file(
             notes.say(f"{np.count_nonzero(design.weights == 0):,} persons of weight 0 are left out")
         responses = responses.persons(rows)
         responses = replace(responses, design=responses.design.normalised())
-    name = raw.source.file.name
-    announce(name, reading.design, responses.design, responses.scores.n_persons, notes)
-    return ResponseFile(responses, raw.ids, raw.columns, rows)
-
-
-def _refuse_frequencies(raw: RawFile, responses: Responses, record: DesignRecord) -> None:
-    """Frequencies taken as sampling weights would give the errors of a handful of persons."""
-    if not record.weight or record.columns != [record.weight]:
-        return
-    values = raw.columns[key(record.weight)].numbers()
-    if (values % 1).any() or values.max() < 2:
-        return
-    if key(record.weight) in FREQUENCY_NAMES or lists_patterns(responses):
-        raise InputError(
-            f"{raw.source.file.name}: {record.weight} looks like the frequency of each pattern of "
-            f"answers, which is not a sampling weight. Pass --count {record.weight}. If each row "
-            "is one person, give the weights another name, or divide them by their mean."
-        )
-
-
-def _check_ids(raw: RawFile, reading: Reading) -> None:
-    if raw.ids is not None and key(reading.design.cluster or "\0") != key(raw.ids.name):
-        raw.ids.refuse(
-            repeated_ids(raw.ids),
-            "ids are repeated",
-            f"Delete duplicate rows. If these are the same persons on several occasions, pass "
-            f"--cluster {raw.ids.name or 'with a named id column'}; if they are different persons, "
-            f"pass --id {NO_ID}.",
-        )
+    file = raw.source.file
+    announce(file.name, reading.design, responses.design, responses.scores.n_persons, notes)
+    cells = cache(lambda: read_raw(file, request, Notes()))
+    return ResponseFile(responses, raw.ids, raw.columns, rows, cells)
 
 
 def read_for_fit(
@@ -167,31 +146,37 @@ def read_for_fit(
     notes: Notes,
 ) -> ResponseFile:
     """Infer what the codebook leaves open."""
-    names = None if codebook is None else [entry.name for entry in codebook]
-    raw = read_raw(file, replace(reading.request(names), numbered=False), notes)
+    request = replace(_request(reading, codebook, notes), numbered=False)
+    raw = read_raw(file, request, notes)
     if codebook is None:
-        codebook = [Entry(item.name) for item in raw.items.values()]
+        reading.check_selection(raw.names, notes)
+        codebook = [Entry(name) for name in raw.names if key(name) in raw.items]
         notes.say(f"no codebook, so the items are {listing(entry.name for entry in codebook)}")
-    entries = [with_missing(e, reading.missing) for e in codebook if reading.selected(e.name)]
-    absent = [entry.name for entry in entries if key(entry.name) not in raw.items]
+    entries = [entry for entry in codebook if reading.selected(entry.name)]
     declared = sum(len(e.codes) - 1 for e in entries if e.codes and key(e.name) in raw.items)
     check_size(file.name, len(raw.items), steps=declared)
-    _check_ids(raw, reading)
-    sample = _sample(raw, reading)
-    observed = [
-        Observed(e, raw.items[key(e.name)], sample[1]) for e in entries if e.name not in absent
-    ]
-    refuse_missing_scores(raw.source, observed, reading.missing)
+    settle_columns(raw, reading, notes)
+    check_ids(raw, reading, notes, fitting=True)
+    sample = read_sample(raw, reading, release=True)
+    observed = [o for o in _observe(raw, codebook, reading, sample[1]) if o.raw is not _NOBODY]
+    if any(item.entry.marking.omitted for item in observed):
+        by_key = {key(item.entry.name): item for item in observed}
+        settle_order(observed, [by_key[name] for name in raw.items], raw.n_persons, notes)
+        count_omissions(observed, raw.n_persons, sample[1], notes)
+    observed = [item for item in observed if reading.selected(item.entry.name)]
+    check_answers(raw.source, observed)
+    settle_options(raw.source, observed, notes)
     coding = infer(raw.source, observed, model, merge_empty, notes)
     _check_dimensions(file, entries, [item for _, item in coding.items])
-    if absent:
+    if absent := [entry.name for entry in entries if key(entry.name) not in raw.items]:
         notes.warn(f"{file.name} lacks these items, so they are left out: {listing(absent)}")
     source_of = {item: cells for cells, item in coding.items}
     ordered = by_dimension(source_of, (entry.dimension for entry in entries))
     check_size(file.name, len(ordered), steps=sum(len(item.codes) - 1 for item in ordered))
-    data = _response_file(raw, [(source_of[i], i) for i in ordered], sample, reading, notes)
-    _refuse_frequencies(raw, data.responses, reading.design)
-    return ResponseFile(data.responses, None, {}, None, coding.doubtful)
+    items = [(source_of[item], item) for item in ordered]
+    data = _response_file(raw, request, items, sample, reading, notes)
+    refuse_frequencies(reading.design, raw.columns, data.responses)
+    return replace(data, ids=None, columns={}, doubtful=coding.doubtful)
 
 
 def _check_dimensions(file: InputFile, entries: Sequence[Entry], items: Sequence[Item]) -> None:
@@ -214,28 +199,31 @@ def read_for_instrument(
     file: InputFile, instrument: Instrument, reading: Reading, notes: Notes
 ) -> ResponseFile:
     """Apply stored codes, inferring nothing. Every item keeps its place."""
-    raw = read_raw(file, reading.request(instrument.names), notes)
-    if not raw.items:
+    entries = [
+        Entry(item.name, item.dimension, item.codes, missing=item.missing, marking=item.marking)
+        for item in instrument.items
+    ]
+    request = _request(reading, entries, notes)
+    raw = read_raw(file, request, notes)
+    if not any(map(reading.selected, raw.items)):
         raise InputError(f"{file.name} has none of the items {listing(instrument.names, 10)}.")
-    nobody = RawItem("", [], np.empty(0, np.uint8), np.empty(0, np.intp))
-    observed, absent = [], []
-    for item in instrument.items:
-        entry = Entry(item.name, item.dimension, item.codes, missing=item.missing)
-        cells = raw.items.get(key(item.name))
-        if cells is None and reading.selected(item.name):
-            absent.append(item.name)
-        observed.append(Observed(with_missing(entry, reading.missing), cells or nobody))
-    refuse_missing_scores(raw.source, observed, reading.missing)
+    settle_columns(raw, reading, notes)
+    observed = _observe(raw, entries, reading, None)
+    if any(entry.marking.omitted for entry in entries):
+        count_omissions(observed, raw.n_persons, None, notes)
+    observed = [
+        o if reading.selected(o.entry.name) else Observed(o.entry, _NOBODY) for o in observed
+    ]
+    check_answers(raw.source, observed)
     refuse_values(
         raw.source,
         "the parameter table does not know a code",
-        ((cells, cells.outside(item.codes)) for cells, item in zip(observed, instrument.items)),
+        ((o, o.outside(item.codes)) for o, item in zip(observed, instrument.items) if not o.right),
         "If it means no answer, pass it to --missing. If it is a score, add it to the table's "
         "codes column, or declare it in the codebook and fit again.",
     )
-    if absent:
+    if absent := [n for n in instrument.names if reading.selected(n) and key(n) not in raw.items]:
         notes.warn(f"{file.name} lacks these items, which count as unanswered: {listing(absent)}")
-    if raw.ids is not None and (repeated := int(repeated_ids(raw.ids).sum())):
-        notes.warn(f"{file.name}: {repeated:,} ids are repeated; each row is taken as a person")
+    check_ids(raw, reading, notes, fitting=False)
     items = list(zip(observed, instrument.items))
-    return _response_file(raw, items, _sample(raw, reading), reading, notes)
+    return _response_file(raw, request, items, read_sample(raw, reading), reading, notes)

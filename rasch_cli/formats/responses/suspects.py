@@ -1,13 +1,14 @@
 """Find the undeclared values that are unlikely to be scores."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from rasch_cli.errors import refuse
 from rasch_cli.formats import limits
 from rasch_cli.formats.io.cells import code_key, number
 from rasch_cli.formats.io.sources import Source
 from rasch_cli.formats.responses.observed import Observed, refuse_values
+from rasch_cli.formats.responses.zeros import zero_is_no_answer
 
 # A lowest code is suspect when it is under this share of the answers to the few items that use it.
 RARE_SHARE = 0.025
@@ -35,7 +36,8 @@ def _runs(codes: dict[int, int], gap: int) -> list[list[int]]:
     return sorted(runs, key=merit, reverse=True)
 
 
-def _main_run(counts: Iterable[dict[int, int]], gap: int) -> list[int]:
+def main_run(counts: Iterable[dict[int, int]], gap: int) -> list[int]:
+    """The likeliest scale of these items together."""
     together: Counter[int] = Counter()
     for own in counts:
         together.update(own)
@@ -45,16 +47,16 @@ def _main_run(counts: Iterable[dict[int, int]], gap: int) -> list[int]:
 def cut_off(items: Sequence[Observed]) -> list[list[int]]:
     """For each item, its codes that stand apart from the file's other codes or from its own."""
     counts = {item: item.whole_numbers() for item in items}
-    main = _main_run(counts.values(), 1) or [0]
+    main = main_run(counts.values(), 1) or [0]
     # Negative codes are scores only on a scale such as -2 to 2; beside 0 and 1, -1 is no answer.
     lowest = main[0] if -main[0] == main[-1] > 1 or main[-1] <= 0 else max(main[0], 0)
     apart = {}
     for group in dimension_groups(items):
-        shared = set(_main_run((counts[item] for item in group), DIMENSION_GAP))
+        shared = set(main_run((counts[item] for item in group), DIMENSION_GAP))
         for item in group:
             own = counts[item]
             inside = {c: n for c, n in own.items() if c in shared and lowest <= c <= main[-1]}
-            kept = _main_run([inside], WIDE_GAP)
+            kept = main_run([inside], WIDE_GAP)
             apart[item] = [code for code in own if code not in kept]
     return [apart[item] for item in items]
 
@@ -70,6 +72,16 @@ def rare_lowest(items: Sequence[Observed]) -> list[tuple[Observed, list[str]]]:
     rare = 2 * len(users) <= len(varied) and share < RARE_SHARE
     open_below = (item for item, _ in users if item.entry.low is None and not item.entry.codes)
     return [(item, [str(lowest)]) for item in open_below if rare]
+
+
+def stray_zeros(items: Sequence[Observed], scales: Sequence[Collection[int]]) -> list[Observed]:
+    """Within one dimension: the undeclared items whose 0 seems to lie outside a scale from 1."""
+    counts = {
+        item: {code: n for code, n in item.whole_numbers().items() if code in scale}
+        for item, scale in zip(items, scales)
+    }
+    undeclared = [i for i in items if 0 in counts[i] and i.entry.low is None and not i.entry.codes]
+    return undeclared if undeclared and zero_is_no_answer(counts) else []
 
 
 def dimension_groups(items: Sequence[Observed]) -> list[list[Observed]]:
@@ -105,14 +117,24 @@ def check_undeclared(source: Source, answered: Sequence[Observed]) -> None:
         source,
         "a value is cut off from the other codes",
         ((item, [code_key(str(code)) for code in apart[item]]) for item in items),
-        f"If it means no answer, pass it to --missing. {declare}. If the column is not an item, "
-        "pass --exclude.",
+        f"If it means no answer, pass it to --missing. {declare}. Credit codes such as 10 and "
+        "20 go under codes. If the column is not an item, pass --exclude.",
     )
     refuse_values(
         source,
         "the lowest code is rare, and most items do not use it",
         (found for group in dimension_groups(peers) for found in rare_lowest(group)),
         f"If it means no answer, pass it to --missing. {declare}.",
+    )
+    refuse_values(
+        source,
+        "0 may mean no answer, as it is rare beside a scale from 1 and does not act as its bottom",
+        (
+            (item, ["0"])
+            for group in dimension_groups(peers)
+            for item in stray_zeros(group, [item.whole_numbers() for item in group])
+        ),
+        f"If it does, pass --missing 0. {declare}.",
     )
     spans = [(item.entry.name, own) for item in items if (own := item.whole_numbers())]
     refuse(

@@ -6,6 +6,7 @@ import numpy as np
 
 from rasch_cli.errors import InputError
 from rasch_cli.formats.io import arrow
+from rasch_cli.formats.io.cells import is_blank
 from rasch_cli.formats.io.columns import CodedColumn, read_columns
 from rasch_cli.formats.io.sources import InputFile, Source, open_source
 from rasch_cli.formats.tables.score_table import scored_dimensions
@@ -49,8 +50,8 @@ class ScoredWave:
 def _first_cell(source: Source, name: str) -> str:
     column = source.find(name)
     for (array,) in () if column is None else source.batches([column], ()):
-        if len(array):
-            return arrow.as_text(array[:1])[0].as_py()
+        if text := next((text for text in arrow.factorise(array)[0] if not is_blank(text)), ""):
+            return text
     return ""
 
 
@@ -68,7 +69,7 @@ def read_measures(file: InputFile) -> ScoredWave:
     weight = source.find(weighted_by) if weighted_by else None
 
     coded = {column: CodedColumn() for column in (*scales, labels) if column is not None}
-    columns = read_columns(source, coded, [*values, *([] if weight is None else [weight])])
+    columns = read_columns(source, coded, [*values, *([] if weight is None else [weight])], values)
     if not columns:
         raise InputError(f"{file.name} names too many scales or dimensions. {remedy}")
     weights = None if weight is None else columns[weight].weights()

@@ -10,11 +10,13 @@ from rasch_cli.formats import limits
 from rasch_cli.formats.codebook.codes import format_codes, format_missing
 from rasch_cli.formats.io.writers import Table
 from rasch_cli.formats.tables.design_record import IN_PARAMETERS, record_cells
+from rasch_cli.formats.tables.marking_record import MARKING, marking_columns
 from rasch_cli.formats.tables.schema import COUNT, NUMBER, TEXT, WORD, Schema, with_errors
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.instrument import Instrument
 
-FORMAT = 1
+# The latest format. A table that uses nothing of it is written as format 1.
+FORMAT = 2
 METRIC_NUMBERS = ("alpha", "r", "s", "latent_sd", "link_se", "link_shift")
 PARAMETERS = Schema(
     "parameters",
@@ -43,6 +45,7 @@ PARAMETERS = Schema(
         "codes": TEXT,
         "missing": TEXT,
         # The columns from here on are written only where they have something to say.
+        **MARKING,
         **dict.fromkeys(IN_PARAMETERS.values(), TEXT),
         "fit_df": COUNT,
         "provenance": TEXT,
@@ -67,6 +70,7 @@ def parameter_table(calibration: Calibration) -> Table:
     codes = [format_codes(item.codes) if calibration.has_codes else "" for item in instrument.items]
     scales = [metric.scale for metric in calibration.metrics]
     history = json.dumps(calibration.provenance, separators=(",", ":"))
+    marking = marking_columns([instrument.items[i].marking for i in of_item])
     settings = {
         "estimator": method.estimator,
         "model": method.model,
@@ -75,7 +79,7 @@ def parameter_table(calibration: Calibration) -> Table:
         **record_cells(method.design, IN_PARAMETERS),
         "fit_regress": format_missing(method.regress),
         "fit_origin": method.origin,
-        "format": FORMAT,
+        "format": FORMAT if marking else 1,
         **({} if np.isnan(method.df) else {"fit_df": method.df}),
     }
     columns = {
@@ -93,6 +97,7 @@ def parameter_table(calibration: Calibration) -> Table:
         **{f"cov_{k + 1}": column for k, column in enumerate(calibration.cov.T)},
         "codes": [codes[i] for i in of_item],
         "missing": [format_missing(instrument.items[i].missing) for i in of_item],
+        **marking,
         "provenance": [history] + [""] * (size - 1),
     }
     return PARAMETERS.table(columns, calibration.extra)

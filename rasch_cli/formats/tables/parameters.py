@@ -9,9 +9,11 @@ from rasch_cli.errors import InputError
 from rasch_cli.formats import limits
 from rasch_cli.formats.codebook.codes import parse_missing
 from rasch_cli.formats.codebook.entries import check_size, read_codes, read_dimensions, read_missing
+from rasch_cli.formats.io.cells import number_text
 from rasch_cli.formats.io.small_table import SmallTable, column_key, first_spellings, repeats
 from rasch_cli.formats.io.sources import InputFile
 from rasch_cli.formats.tables.design_record import IN_PARAMETERS, read_record
+from rasch_cli.formats.tables.marking_record import MARKING, has_markings, read_marking_record
 from rasch_cli.formats.tables.parameter_table import (
     FORMAT,
     METRIC_NUMBERS,
@@ -25,10 +27,24 @@ from rasch_cli.model.instrument import Instrument, Item, by_dimension, code_rang
 LARGEST = 1e6
 
 
+def _add_steps(table: SmallTable) -> None:
+    """Work out xi in a table that gives each item's location and its steps' deviations."""
+    tau, numbered = table.numbers("tau"), ~np.isnan(table.numbers("step"))
+    remedy = "Give tau on every row that has a step, and on none that gives only a location."
+    table.refuse_rows(numbered == np.isnan(tau), "tau", "xi cannot be worked out", remedy)
+    table.derive(
+        "xi", list(map(number_text, (table.numbers("delta") + np.nan_to_num(tau)).tolist()))
+    )
+
+
 def open_steps(file: InputFile, kind: str = "a parameter table") -> SmallTable:
     """Open a table of `item, step, xi`, and check what can be checked row by row."""
-    table = SmallTable(file, ["item", "step", "xi"], kind, ["dimension"])
+    table = SmallTable(file, ["item", "step"], kind, ["dimension", "xi"])
     table.require_filled("item")
+    if table.has("delta") and not table.has("xi"):
+        _add_steps(table)
+    elif not table.has("xi"):
+        table.source.require("xi", f"Is it {kind}? The columns delta and tau can stand for xi.")
     table.refuse_rows(
         table.numbers("format") > FORMAT,
         "format",
@@ -92,10 +108,10 @@ def _instrument(table: SmallTable) -> tuple[Instrument, Ints]:
     owner = np.array([number[name] for name in names])
     strays = np.array([d != dimensions[rows[name][0]] for name, d in zip(names, dimensions)])
     table.refuse_rows(strays, "dimension", "an item is in two dimensions")
-    for column in ("codes", "missing"):
+    for column in ("codes", "missing", *("key", "options", "omitted") * has_markings(table)):
         _shared(table, column, owner, "item", text=True)
     missing, codes = read_missing(table), read_codes(table)
-    items, gaps = [], []
+    markings, items, gaps = read_marking_record(table), [], []
     for name, own in rows.items():
         given = next((codes[row] for row in own if codes[row]), None)
         declared = given or code_range(0, int(step[own[-1]]))
@@ -104,8 +120,12 @@ def _instrument(table: SmallTable) -> tuple[Instrument, Ints]:
             gaps.append(
                 (own[0], f"item {name} has steps {found} but needs 1 to {len(declared) - 1}")
             )
-        items.append(Item(name, dimensions[own[0]], declared, max(missing[row] for row in own)))
+        marking = max((markings[row] for row in own), key=lambda m: (m.key, m.omitted))
+        absent = max(missing[row] for row in own)
+        items.append(Item(name, dimensions[own[0]], declared, absent, marking))
     table.refuse("steps are missing", gaps, "Keep or drop an item's rows together.")
+    keyed = np.array([bool(marking.key) for marking in markings])
+    table.refuse_rows(keyed & (step > 1), "step", "an item with a key has only one step")
     rank = np.argsort(table.numbers("dimension_order"), kind="stable")
     items = by_dimension(items, (dimensions[row] for row in rank))
     return Instrument(items), np.array([row for item in items for row in rows[item.name]])
@@ -163,9 +183,8 @@ def calibration_of(table: SmallTable) -> Calibration:
         return next(filter(None, table.texts(column)), "")
 
     header = table.source.header
-    extra = {
-        n: table.at(k) for k, n in enumerate(header) if column_key(n) not in PARAMETERS.columns
-    }
+    known = PARAMETERS.columns.keys() - (() if has_markings(table) else MARKING)
+    extra = {n: table.at(k) for k, n in enumerate(header) if n and column_key(n) not in known}
     status = table.texts("status")
     calibration = Calibration(
         instrument,
@@ -188,7 +207,7 @@ def calibration_of(table: SmallTable) -> Calibration:
         ),
         has_codes=bool(setting("codes")),
         has_thresholds=table.has("thurstone"),
-        extra={name: [cells[row] for row in order] for name, cells in extra.items() if name},
+        extra={name: [cells[row] for row in order] for name, cells in extra.items()},
         provenance=_provenance(table),
     )
     if np.abs(calibration.logits).max() > 1000:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rasch_cli.errors import InputError, listing
 from rasch_cli.formats.codebook.codes import parse_missing
-from rasch_cli.formats.io.cells import code_key, number
+from rasch_cli.formats.io.cells import code_key, is_blank, number
 from rasch_cli.formats.io.columns import CodedColumn, PersonColumn, read_columns
 from rasch_cli.formats.io.sources import InputFile, Source, open_source
 from rasch_cli.formats.tables.design_record import IN_SCORES, read_record
@@ -60,13 +60,24 @@ def _value_columns(source: Source, dimension: str, plausible: bool) -> list[int]
 
 
 def _one_value(source: Source, column: int, coded: CodedColumn) -> str:
-    if len(coded.levels) > 1:
+    # R writes a blank as NA.
+    texts = list({"" if is_blank(text) else code_key(text): text for text in coded.levels}.values())
+    if len(texts) > 1:
         raise InputError(
             f"{source.file.name}: {source.header[column]} differs between rows "
-            f"({listing(coded.levels, 3)}), so they are not on one scale or from one run of score. "
+            f"({listing(texts, 3)}), so they are not on one scale or from one run of score. "
             "Give each score table as a file of its own."
         )
-    return next(iter(coded.levels), "")
+    return "" if is_blank(texts[0]) else texts[0]
+
+
+def _link_error(file: str, dimension: str, text: str) -> float:
+    value = number(text or "0")
+    if value is None or value < 0:
+        raise InputError(
+            f"{file}: {dimension}_link_se is {text[:40]!r}, which is not an error's size."
+        )
+    return value
 
 
 def read_scores(
@@ -89,7 +100,7 @@ def read_scores(
     coded = {column: CodedColumn() for column in places.values()}
     read_columns(source, coded, [])
     given = {label: _one_value(source, k, coded[k]) for label, k in places.items()}
-    if not plausible and given["method"] != "wle":
+    if not plausible and key(given["method"]) != "wle":
         raise InputError(f"{file.name} holds no WLEs. Score with --method wle.")
     record = design(read_record(file.name, lambda name: given.get(name, ""), IN_SCORES))
     kept = {key(name): source.require(name, "Carry it over by score --keep.") for name in columns}
@@ -97,8 +108,13 @@ def read_scores(
     value_columns = {name: _value_columns(source, name, plausible) for name in names}
     extreme = {name: source.require(f"{name}_extreme", remedy) for name in names}
     flags = {column: CodedColumn() for column in extreme.values()}
-    read = read_columns(source, flags, [*kept.values(), *sum(value_columns.values(), [])])
-    if not read:
+    values = sum(value_columns.values(), [])
+    weights = source.gather((), record.only("weight", "count", "replicates").columns).values()
+    read = read_columns(source, flags, [*kept.values(), *values], {*values, *weights})
+    words = {
+        code_key(text) for flag in flags.values() for text in flag.levels if not is_blank(text)
+    }
+    if not read or not words <= {"0", "1"}:
         raise InputError(f"{file.name}: DIM_extreme must be true, false or blank.")
     dimensions = {}
     for name, own in value_columns.items():
@@ -111,7 +127,7 @@ def read_scores(
             adjustment,
             np.array([code_key(text) in accepted for text in marks.levels])[marks.finish()],
             given[f"{name}_scale"],
-            number(given[f"{name}_link_se"]) or 0.0,
+            _link_error(file.name, name, given[f"{name}_link_se"]),
         )
     conditioned = parse_missing(given["conditioned_on"])
     chosen = {name: read[column] for name, column in kept.items()}

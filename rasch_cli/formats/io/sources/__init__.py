@@ -21,24 +21,23 @@ def open_source(file: InputFile, expected: Collection[str] = ()) -> Source:
 
 
 def _open(file: InputFile, expected: Collection[str]) -> Source:
-    if file.table is not None:
-        from rasch_cli.formats.io.sources.memory import MemorySource
+    if file.format == "text":
+        if not file.signature:
+            hint = " If a command feeds this one, see its error." if file.path == "-" else ""
+            raise InputError(f"{file.name} is empty.{hint}")
+        return DelimitedSource(file, expected)
+    if file.format == "Excel":
+        from rasch_cli.formats.io.sources.workbook import WorkbookSource
 
-        return MemorySource(file)
-    if file.is_folder or file.signature.startswith(b"PAR1"):
+        return WorkbookSource(file, expected)
+    if file.format == "Parquet":
         from rasch_cli.formats.io.sources.parquet import ParquetSource
 
         return ParquetSource(file)
-    if not file.signature:
-        hint = " If a command feeds this one, see its error." if file.path == "-" else ""
-        raise InputError(f"{file.name} is empty.{hint}")
-    workbook = file.signature.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
-    spss = file.signature.startswith((b"$FL2", b"$FL3"))
-    stata = file.signature.startswith(b"<stata_dta>") or file.path.lower().endswith(".dta")
-    if not (workbook or spss or stata):
-        return DelimitedSource(file, expected)
-    from rasch_cli.formats.io.sources import packages
+    if file.format in ("Arrow", "Feather"):
+        from rasch_cli.formats.io.sources.typed import FeatherSource, MemorySource
 
-    if workbook:
-        return packages.read_workbook(file, expected)
-    return packages.read_spss(file) if spss else packages.read_stata(file)
+        return MemorySource(file) if file.format == "Arrow" else FeatherSource(file)
+    from rasch_cli.formats.io.sources.packages import PackageSource
+
+    return PackageSource(file)

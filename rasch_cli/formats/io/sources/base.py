@@ -4,17 +4,21 @@ import hashlib
 import io
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
 from rasch_cli.errors import InputError, RaschError, listing
+from rasch_cli.formats.io.cells import text_of
+from rasch_cli.formats.io.sources import signatures
 from rasch_cli.model.instrument import key, matching
 
 # A pyarrow array. The library is imported only by commands that read or write many rows.
 ArrowArray: TypeAlias = Any
+# Enough for the work on each column of a block to outweigh the calls.
+BATCH_CELLS = 4_000_000
 
 
 class InputFile:
@@ -22,8 +26,9 @@ class InputFile:
 
     table: Any = None
 
-    def __init__(self, path: str, encoding: str = "utf-8", sheet: str | None = None) -> None:
-        self.path, self.encoding, self.sheet = path, encoding, sheet
+    def __init__(self, path: str, encoding: str | None = None, sheet: str | None = None) -> None:
+        self.path, self.sheet = path, sheet
+        self.named_encoding, self.encoding = encoding, encoding or "utf-8"
         self.name = "standard input" if path == "-" else path
         self.is_folder = path != "-" and Path(path).is_dir()
         self.content: bytes | None = None
@@ -35,18 +40,19 @@ class InputFile:
             self.signature = b"" if self.is_folder else self._start()
         except OSError as error:
             raise InputError(f"cannot read {self.name}: {error.strerror}.") from None
+        self.format = "Parquet" if self.is_folder else signatures.format_of(self.signature)
 
     @staticmethod
     def in_memory(name: str, table: Any) -> "InputFile":
         """An Arrow table, known in messages by `name`."""
         file = InputFile.__new__(InputFile)
-        file.path = file.name = name
+        file.path, file.name, file.format = name, name, "Arrow"
         file.table, file.is_folder, file.signature, file.content = table, False, b"", b""
         return file
 
     def _start(self) -> bytes:
         with self.open() as stream:
-            return stream.read(16)
+            return stream.read(signatures.LENGTH)
 
     def open(self) -> BinaryIO:
         return open(self.path, "rb") if self.content is None else io.BytesIO(self.content)
@@ -94,14 +100,26 @@ class Source(ABC):
 
     file: InputFile
     header: list[str]
-
-    @abstractmethod
-    def rows(self) -> Iterator[list[str]]:
-        """Every row as text, for small tables."""
+    # The column that pandas stored as the table's index.
+    index: int | None = None
 
     @abstractmethod
     def batches(self, columns: Sequence[int], coded: Collection[int]) -> Iterator[list[ArrowArray]]:
         """Some columns, a block of rows at a time. Those in `coded` have few distinct values."""
+
+    def rows(self) -> Iterator[list[str]]:
+        """Every row as text, for small tables."""
+        for arrays in self.batches(range(len(self.header)), ()):
+            with self.file.decoding("a table"):
+                columns = [array.to_pylist() for array in arrays]
+            yield from ([text_of(value) for value in row] for row in zip(*columns))
+
+    def check(self, column: int) -> None:  # noqa: B027
+        """Refuse a column for what its text does not show. Only a workbook hides anything."""
+
+    def user_missing(self, column: int, texts: Iterable[str]) -> frozenset[str]:
+        """Those of a coded column's values that the file itself declares missing."""
+        return frozenset()
 
     def places(self, rows: Sequence[int]) -> list[str]:
         """Where the user will find these rows."""

@@ -1,0 +1,112 @@
+"""What the columns of the program's tables hold, in words, for workbooks and SPSS files."""
+
+import re
+
+LABEL_SHEET = "Column labels"
+_RENAMED = re.compile(r".*? \(column: (.*)\)", re.DOTALL)
+_LABELS = {
+    "id": "Person",
+    "dimension": "Dimension",
+    "item": "Item",
+    "step": "Step, from 1",
+    "xi": "Step difficulty",
+    "delta": "Item location",
+    "tau": "Step less the item's location",
+    "thurstone": "Thurstone threshold",
+    "xi_pooled": "Step difficulty with all items as one dimension",
+    "alpha": "Slope",
+    "r": "Multiplier of fitted logits",
+    "s": "Shift of fitted logits",
+    "n": "Number of responses or persons",
+    "p": "Share of responses at or above the step",
+    "location": "Item location",
+    "spread": "Spread of the item's steps",
+    "skewness": "Skewness of the item's steps",
+    "kurtosis": "Kurtosis of the item's steps",
+    "latent_sd": "Standard deviation of the population",
+    "scale": "Name of the metric",
+    "link_se": "Link error",
+    "link_shift": "Logits added by the link",
+    "calibration": "Name of the fit",
+    "dimension_order": "Place of the dimension in the codebook",
+    "format": "Version of the table's format",
+    "codes": "Values that score 0, 1, 2, ...",
+    "missing": "Values that mean no answer",
+    "key": "Right option",
+    "options": "Options on offer",
+    "omitted": "Values that mean seen but unanswered",
+    "position": "Place of the item in the test",
+    "provenance": "Commands and inputs that made the table",
+    "min": "Lowest code",
+    "max": "Highest code",
+    "reverse": "Whether the highest code is the lowest score",
+    "counts": "Responses in each category",
+    "theta": "Measure",
+    "se": "Standard error",
+    "raw": "Raw score",
+    "items": "Number of items",
+    "n_items": "Number of items",
+    "extreme": "Extreme raw score",
+    "adjust": "Adjustment to the mean of the plausible values",
+    "true": "True measure",
+    "conditioned_on": "Columns of the latent regression",
+    "kendall": "Kendall's tau",
+    "kendall_before": "Kendall's tau in fitted logits",
+    "chosen": "Whether these constants were applied",
+    "wins": "Share of replicates in which the method is best",
+    "loglik": "Log-likelihood",
+    "df": "Degrees of freedom",
+    "infit": "Infit mean square",
+    "outfit": "Outfit mean square",
+    "item_rest": "Correlation with the rest of the dimension",
+    "disordered": "Whether a step is easier than the one before",
+    "dif": "Logits by which the item is harder in this group",
+    "p_holm": "p-value, Holm-adjusted",
+    "shape_change": "Largest change of a step about the item's location",
+    "shape_p": "p-value of the change in shape, Holm-adjusted",
+    "source": "Table that was read",
+}
+_PATTERNS = {
+    r"pv(\d+)": r"Plausible value \1",
+    r"cov_(\d+)": r"Covariance with the item's step \1",
+    r"cor_(.+)(?<!_se)": r"Correlation with \1",
+    r"fit_(?!residual)(.+)": r"Setting of the fit: \1",
+    r"(.+:\d+)": r"Covariance with \1",
+}
+# The columns that a score table has for each dimension.
+_OF_DIMENSION = re.compile(r"(.+?)_(theta|raw|items|extreme|pv\d+|adjust|scale|link_se|true)")
+
+
+def _known(name: str) -> str | None:
+    matches = ((re.fullmatch(pattern, name), text) for pattern, text in _PATTERNS.items())
+    return _LABELS.get(name) or next((found.expand(text) for found, text in matches if found), None)
+
+
+def _label(name: str, names: set[str]) -> str:
+    stem = name.removesuffix("_se")
+    if stem != name and f"{stem}_theta" in names:
+        return f"{stem}: standard error of the measure"
+    if (parts := _OF_DIMENSION.fullmatch(name)) and name not in _LABELS:
+        return f"{parts[1]}: {(_known(parts[2]) or '').lower()}"
+    if known := _known(name):
+        return known
+    if stem != name:
+        return f"{_label(stem, names)}: standard error"
+    words = name.replace("_", " ")
+    return words[:1].upper() + words[1:]
+
+
+def labels_of(names: list[str]) -> list[str]:
+    """A column that is not known here, such as a user's own, is labelled by its name."""
+    present = set(names)
+    return [_label(name, present) for name in names]
+
+
+def with_name(label: str, name: str) -> str:
+    """The label of a column that had to be renamed, from which `original_name` restores it."""
+    return f"{label} (column: {name})"
+
+
+def original_name(variable: str, label: str | None) -> str:
+    found = _RENAMED.fullmatch(label or "")
+    return found[1] if found else variable

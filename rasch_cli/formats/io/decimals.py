@@ -1,0 +1,55 @@
+"""Read a long column of text as numbers at Arrow's speed, wherever its meaning is beyond doubt.
+
+`cells.numbers` has the last word on the rest, and words the refusals.
+"""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from rasch_cli.formats.io import arrow, labels
+from rasch_cli.formats.io.cells import BLANKS
+
+
+def _marks(text: Any, sign: str) -> tuple[int, bool]:
+    """How often a sign occurs, and whether it is ever followed by other than three digits."""
+    data, starts = arrow.text_bytes(text)
+    at = np.flatnonzero(data == ord(sign))
+    ends = np.zeros(len(data) + 4, bool)
+    ends[starts] = True
+    # A point on its own is a blank.
+    at = at[~(ends[at] & ends[at + 1])]
+    return len(at), not ends[at + 4].all()
+
+
+def _cast(text: Any) -> Any:
+    import pyarrow.compute as pc
+
+    try:
+        return arrow.only_where(text, labels.lengths(text) > 0).cast(pa.float64())
+    except pa.ArrowInvalid:
+        blank = labels.among(pc.ascii_lower(text), BLANKS)
+    try:
+        return arrow.only_where(text, ~blank).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+
+
+def of_block(text: Any) -> Any:
+    """Some of a column's rows as floats, or None if their spelling may bear on the others."""
+    points, decimal = _marks(text, ".")
+    return _cast(text) if decimal or not points else None
+
+
+def of_column(text: Any) -> Any:
+    """A whole column as floats, or None if it is in doubt or holds something else."""
+    import pyarrow.compute as pc
+
+    (points, decimal), (commas, decimal_commas) = _marks(text, "."), _marks(text, ",")
+    if commas:
+        plain = decimal_commas and not points
+        return _cast(pc.replace_substring(text, ",", ".")) if plain else None
+    found = _cast(text)
+    mixed = found is not None and 0 < points < len(found) - found.null_count
+    return None if mixed and not decimal else found

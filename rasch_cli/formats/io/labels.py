@@ -1,0 +1,138 @@
+"""What two spellings of one id, group or cluster have in common, for millions at once."""
+
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from rasch_cli.formats.io import arrow
+from rasch_cli.formats.io.cells import BLANKS, ERROR, TRUTH
+from rasch_cli.model.arrays import Bools
+from rasch_cli.model.instrument import key
+
+_SCIENTIFIC = r"^-?\d([.,]\d+)?[eE]\+\d\d?$"
+
+
+def _all_digits(text: Any) -> bool:
+    data = arrow.text_bytes(text)[0]
+    return bool(data.min(initial=ord("0")) >= ord("0") and data.max(initial=0) <= ord("9"))
+
+
+def _holds(text: Any, characters: bytes) -> bool:
+    data = arrow.text_bytes(text)[0]
+    return any((data == character).any() for character in characters)
+
+
+def lengths(text: Any) -> Any:
+    return np.diff(arrow.text_bytes(text)[1])
+
+
+def like(text: Any, pattern: str) -> Bools:
+    import pyarrow.compute as pc
+
+    return arrow.truths(pc.match_substring_regex(text, pattern))
+
+
+def among(text: Any, words: Any) -> Bools:
+    import pyarrow.compute as pc
+
+    return arrow.truths(pc.is_in(text, arrow.text_array(list(words))))
+
+
+def _changed(text: Any, where: Bools, change: Any) -> Any:
+    """The cells marked, put through a Python function once for each distinct one."""
+    import pyarrow.compute as pc
+
+    if not where.any():
+        return text
+    mask = arrow.from_numpy(where)
+    coded = text.filter(mask).dictionary_encode()
+    new = arrow.text_array([change(cell) for cell in coded.dictionary.to_pylist()])
+    return pc.replace_with_mask(text, mask, new.take(coded.indices))
+
+
+def errors(text: Any) -> Bools:
+    """The cells that hold a spreadsheet's error, such as #REF!."""
+    if not _holds(text, b"#:"):
+        return np.zeros(len(text), bool)
+    return like(text, ERROR) & ~like(text, "(?i)^#null!$")
+
+
+def rounded(text: Any) -> Bools:
+    """The cells in which a long code has lost its last digits, as in 3.60008E+11.
+
+    R writes a small e, and only where no digit is lost, as in 1.2e+07.
+    """
+    if not _holds(text, b"+"):
+        return np.zeros(len(text), bool)
+
+    def lost(cell: str) -> str:
+        digits, _, exponent = cell.lower().lstrip("-").partition("e")
+        shown = sum(map(str.isdigit, digits))
+        cut = shown > 4 or ("E" in cell and (shown > 1 or int(exponent) > 10))
+        return "" if cut and shown <= int(exponent) else cell
+
+    scientific = like(text, _SCIENTIFIC)
+    return scientific & (lengths(_changed(text, scientific, lost)) == 0)
+
+
+def plain_numbers(text: Any) -> Any:
+    """Whole numbers without a point or an exponent: `1.0` as `1`. Other text is left as it is."""
+    if _holds(text, b"+"):
+        in_full = like(text, _SCIENTIFIC)
+        text = _changed(text, in_full, lambda cell: f"{Decimal(cell.replace(',', '.')):f}")
+    if not _holds(text, b".,"):
+        return text
+    import pyarrow.compute as pc
+
+    # Beside 1.001, the code 1.000 is a thousand and not 1.
+    grouped = (like(text, r"^\d+[.,]\d{3}$") & ~like(text, "000$")).any()
+    zeros = "(0|00|0000+)" if grouped else "0+"
+    return pc.replace_substring_regex(text, rf"^(-?\d+)[.,]{zeros}$", r"\1")
+
+
+def _unpadded(text: Any) -> Any:
+    """A spreadsheet turns 007 into 7. Zeros go where all pad to one width, so no two merge."""
+    data, starts = arrow.text_bytes(text)
+    size = np.diff(starts)
+    if not (data.take(starts[:-1][size > 1]) == ord("0")).any():
+        return text
+    import pyarrow.compute as pc
+
+    padded, numeric = like(text, r"^0\d+$"), like(text, r"^\d+$")
+    if not padded.any() or size[padded].max() > size[numeric].min():
+        return text
+    return pc.replace_substring_regex(text, r"^0+(\d+)$", r"\1")
+
+
+def folded(text: Any) -> Any:
+    import pyarrow.compute as pc
+
+    data = arrow.text_bytes(text)[0]
+    if data.min(initial=127) <= ord(" "):
+        text = pc.replace_substring_regex(text, r"\s+", " ")
+    if data.max(initial=0) >= 128:
+        foreign = ~arrow.truths(pc.string_is_ascii(text))
+        text = _changed(text, foreign, lambda cell: key(" ".join(cell.split())))
+    return pc.ascii_lower(text)
+
+
+def na_is_a_code(text: Any) -> bool:
+    """NA is Namibia among country codes, but among numbers or words it is a blank."""
+    size = lengths(text)
+    if not ((size == 2) | (size == 0)).all():
+        return False
+    is_na = like(text, "(?i)^na$")
+    return bool(is_na.any() and (like(text, "^[A-Za-z]+$") & ~is_na).any())
+
+
+def canonical(text: Any) -> Any:
+    """Cleaned text with case, spacing and the spelling of numbers folded. A blank is empty."""
+    if not _all_digits(text):
+        text = folded(plain_numbers(text))
+        blank = among(text, BLANKS - {"", "na" if na_is_a_code(text) else ""})
+        text = _changed(text, blank, lambda cell: "")
+        filled = lengths(text) > 0
+        if filled.any() and among(text, TRUTH)[filled].all():
+            text = _changed(text, filled, lambda cell: "true" if TRUTH[cell] == "1" else "false")
+    return _unpadded(text)

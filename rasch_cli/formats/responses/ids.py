@@ -1,0 +1,78 @@
+"""Find the column that names persons, and the persons that it names twice."""
+
+import re
+
+import numpy as np
+
+from rasch_cli.formats.io import arrow
+from rasch_cli.formats.io.columns import PersonColumn, first_places
+from rasch_cli.formats.io.sources import Source
+from rasch_cli.formats.responses.raw_file import Request
+from rasch_cli.model.arrays import Bools
+from rasch_cli.model.instrument import key
+
+NO_ID = "none"
+_PERSONS = ("person", "respondent", "student", "subject", "participant", "examinee")
+_OWNERS = (
+    *("person", "respondent", "response", *_PERSONS[2:]),
+    *(
+        "candidate",
+        "pupil",
+        "learner",
+        "child",
+        "patient",
+        "user",
+        "subj",
+        "resp",
+        "case",
+        "record",
+    ),
+)
+# In order of preference and without separators. PISA, TIMSS and PIAAC have names of their own.
+_ID_NAMES = (
+    "id",
+    *(name for who in _OWNERS for name in (f"{who}id", f"id{who}")),
+    *("cntstuid", "stidstd", "idstud", "seqid"),
+    *_PERSONS,
+    *("pid", "uid", "subj"),
+)
+# What pandas and readr call a first column that has no name.
+UNNAMED = ("", "unnamed: 0", "...1")
+
+
+def id_columns(source: Source) -> list[int]:
+    """The columns that are named like an id, the likeliest first."""
+    bare = [re.sub(r"[\s._-]", "", key(name)) for name in source.header]
+    found = [column for column, name in enumerate(bare) if name in _ID_NAMES]
+    return sorted(found, key=lambda column: _ID_NAMES.index(bare[column]))
+
+
+def find_id(source: Source, request: Request) -> int | None:
+    if request.id == NO_ID and source.find(NO_ID) is None:
+        return None
+    if request.id is not None:
+        return source.require(request.id, "Name the id column with --id.")
+    items = set(map(key, request.items or ()))
+    others = items | set(map(key, [*request.columns, *request.optional]))
+    for column in id_columns(source):
+        if key(source.header[column]) not in items:
+            return source.find(source.header[column])
+    if source.index is not None and key(source.header[source.index]) not in others:
+        return source.index
+    return 0 if key(source.header[0]) in UNNAMED else None
+
+
+def repeated_ids(ids: PersonColumn) -> Bools:
+    """The persons whose id has been used before."""
+    repeated = np.zeros(len(ids.array), bool)
+    if arrow.is_number(ids.array.type):
+        numbers = arrow.floats(ids.array)
+        if (np.diff(numbers) > 0).all() and numbers[-1] < 2**53:
+            return repeated
+    # Sorted hashes clear most files in a tenth of the memory that a dictionary of ids takes.
+    if np.diff(np.sort(arrow.text_hashes(ids.keys()))).all():
+        return repeated
+    numbered, blank = ids.numbered()
+    repeated = ~blank
+    repeated[first_places(numbered)] = False
+    return repeated

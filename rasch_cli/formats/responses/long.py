@@ -1,0 +1,122 @@
+"""Read responses in long form, with a row for each person and item."""
+
+import numpy as np
+
+from rasch_cli.errors import InputError, UsageError, listing, refuse
+from rasch_cli.formats import limits
+from rasch_cli.formats.codebook.entries import check_size
+from rasch_cli.formats.io.cells import is_blank
+from rasch_cli.formats.io.columns import CodedColumn, PersonColumn, first_places, read_columns
+from rasch_cli.formats.io.small_table import first_spellings
+from rasch_cli.formats.io.sources import Source
+from rasch_cli.formats.responses.raw_file import RawFile, RawItem, Request, refuse_too_varied
+from rasch_cli.model.instrument import key
+
+ITEM_NAMES = ("item", "item_id", "itemid", "item id")
+RESPONSE_NAMES = ("resp", "response", "score", "value", "answer")
+
+
+def long_columns(source: Source, request: Request) -> tuple[int, int] | None:
+    """The columns of items and of responses, if the data are long."""
+    named = request.item_column, request.response_column
+    item, response = (source.require(name) if name else None for name in named)
+    if item is not None and item == response:
+        raise UsageError("--item-column and --response-column name the same column.")
+    others = [*(request.items or ()), *request.columns, *request.optional, *filter(None, named)]
+    taken = set(map(key, others))
+    if item is None:
+        item = source.find(*(name for name in ITEM_NAMES if name not in taken))
+    if item is not None and response is None:
+        found = [n for n in RESPONSE_NAMES if n not in taken and source.find(n) is not None]
+        if len(found) > 1 and found[0] != "resp":
+            raise InputError(
+                f"{source.file.name} is in long form, and any of {listing(found)} could hold the "
+                "responses. Name the one to use with --response-column."
+            )
+        response = source.find(*found)
+    if item is not None and response is not None:
+        return item, response
+    if any(named):
+        raise InputError(
+            f"{source.file.name} has the columns {listing(source.header, 20)}. Name the one of "
+            + ("items with --item-column." if item is None else "answers with --response-column.")
+        )
+    return None
+
+
+def read_long(
+    source: Source,
+    request: Request,
+    layout: tuple[int, int, int],
+    others: dict[str, int],
+    numeric: set[int],
+) -> RawFile:
+    id_column, item_column, response_column = layout
+    labels, answers = CodedColumn(limits.COLUMNS), CodedColumn(60_000)
+    coded = {item_column: labels, response_column: answers}
+    read = read_columns(source, coded, [id_column, *others.values()], numeric, empty_rows=True)
+    if labels.overflow:
+        raise InputError(f"{source.file.name} is past the limit of {limits.ITEMS:,} items.")
+    refuse_too_varied(source, {source.header[response_column]: answers})
+    spelt = first_spellings(labels.levels)
+    names = {name: k for k, name in enumerate(dict.fromkeys(spelt))}
+    item_of = np.array([names[name] for name in spelt], np.int16)[labels.finish()]
+    levels, which = list(answers.levels), answers.finish()
+
+    ids = read.pop(id_column) if id_column not in others.values() else read[id_column]
+    user_missing = source.user_missing(response_column, levels)
+    blank = np.array([is_blank(text) or text in user_missing for text in levels])[which]
+    label_of, no_id = ids.numbered()
+    unplaced = no_id | (item_of == names.get("", -1))
+    ids.refuse(unplaced & ~blank, "a response has no id or no item", "Fill it in on every row.")
+    first = first_places(label_of)
+    real = ~no_id[first]
+    person_of = (np.cumsum(real, dtype=np.int32) - 1)[label_of]
+    for column in others.values():
+        value = read[column].distinct()[1]
+        if (value != value[first][label_of]).any():
+            value = read[column].numbered()[0]
+        read[column].refuse(
+            (value != value[first][label_of]) & ~no_id,
+            "a person's rows disagree",
+            "In long data, repeat the same value on each of a person's rows.",
+        )
+
+    wanted = None if request.items is None else set(map(key, request.items))
+    item_of[unplaced] = -1
+    order = np.argsort(item_of, kind="stable").astype(np.int32)
+    bounds = np.searchsorted(item_of[order], np.arange(len(names) + 1))
+    items = {}
+    for name, k in names.items():
+        if name and request.selected(name) and (wanted is None or key(name) in wanted):
+            rows = order[bounds[k] : bounds[k + 1]]
+            used, own = np.unique(which[rows], return_inverse=True)
+            texts = [levels[level] for level in used]
+            own = own.astype(np.min_scalar_type(len(used)))
+            items[key(name)] = RawItem(name, texts, own, person_of[rows], rows, user_missing)
+    check_size(source.file.name, len(items))
+    _refuse_repeated_pairs(source, list(items.values()), ids)
+    persons = first[real]
+    columns = {name: read[column].take(persons) for name, column in others.items()}
+    present, answers_name = list(filter(None, names)), source.header[response_column]
+    return RawFile(source, len(persons), items, ids.take(persons), columns, present, answers_name)
+
+
+def _refuse_repeated_pairs(source: Source, items: list[RawItem], ids: PersonColumn) -> None:
+    found: list[tuple[int, str]] = []
+    for item in items:
+        assert item.persons is not None and item.rows is not None
+        if (np.diff(item.persons) <= 0).any():
+            order = np.argsort(item.persons, kind="stable")
+            again = item.rows[order[1:][np.diff(item.persons[order]) == 0]]
+            found += [(row, item.name) for row in again[:20].tolist()]
+    found = sorted(found)[:20]
+    places = source.places([row for row, _ in found]) if found else []
+    refuse(
+        f"{source.file.name}: a person answers an item twice",
+        [
+            f"{at}, id {ids.text[row].as_py()}, item {name}"
+            for at, (row, name) in zip(places, found)
+        ],
+        "Keep one row for each id and item; waves belong in files of their own.",
+    )

@@ -1,0 +1,90 @@
+"""The options that say how to read responses."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from rasch_cli.errors import InputError, Notes, UsageError, listing
+from rasch_cli.formats.responses.covariates import column_name
+from rasch_cli.formats.responses.raw_file import Request
+from rasch_cli.model.design import DesignRecord
+from rasch_cli.model.instrument import Marking, key, matching
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`keep` names further columns to return, and `carried` those to return if the file has them.
+
+    `missing` holds for the whole file, but for the columns that `missing_in` names or matches.
+    `numeric` are carried columns that hold numbers. `omitted` and `not_reached` are None unless
+    they were given.
+    """
+
+    id: str | None = None
+    select: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    missing: Sequence[str] = ()
+    design: DesignRecord = DesignRecord()
+    regress: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    carried: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    missing_in: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    item_column: str | None = None
+    response_column: str | None = None
+    omitted: str | None = None
+    not_reached: str | None = None
+    # Set when persons are scored: those of weight 0 stay, and the fit's rule for omissions goes.
+    every_row: bool = False
+
+    def selected(self, name: str) -> bool:
+        def among(patterns: Sequence[str]) -> bool:
+            return any(matching(pattern, [key(name)]) for pattern in patterns)
+
+        return (not self.select or among(self.select)) and not among(self.exclude)
+
+    def check_selection(self, names: Collection[str], notes: Notes) -> None:
+        """Every pattern should match one of the items that there are to choose from."""
+        keys = set(map(key, names))
+        if idle := [pattern for pattern in self.select if not matching(pattern, keys)]:
+            raise InputError(f"--select {listing(idle)} matches none of {listing(names, 10)}.")
+        if idle := [pattern for pattern in self.exclude if not matching(pattern, keys)]:
+            notes.warn(f"--exclude {listing(idle)} matches no item")
+
+    def own_missing(self, name: str) -> tuple[str, ...] | None:
+        """The codes given for this column, if it was named."""
+        own = [
+            codes for pattern, codes in self.missing_in.items() if matching(pattern, [key(name)])
+        ]
+        return tuple(code for codes in own for code in codes) if own else None
+
+    def item_missing(self, name: str, answers: str) -> tuple[str, ...]:
+        """An item's own codes; else those of long data's column `answers`; else the file's."""
+        given = (self.own_missing(column) for column in (name, answers) if column)
+        return next((codes for codes in given if codes is not None), tuple(self.missing))
+
+    def markings(self, markings: Sequence[Marking]) -> list[Marking]:
+        """The items' own, with omissions counted as the options ask."""
+        rules = {"omitted_as": self.omitted, "not_reached_as": self.not_reached}
+        if not any(marking.omitted for marking in markings):
+            if self.omitted or self.not_reached:
+                raise UsageError(
+                    f"--{'omitted' if self.omitted else 'not-reached'} applies to the values in a "
+                    "codebook's column omitted, and these items have none."
+                )
+            return list(markings)
+        start = Marking() if self.every_row else markings[0]
+        chosen = {name: rule or getattr(start, name) for name, rule in rules.items()}
+        return [replace(marking, **chosen) for marking in markings]  # type: ignore[arg-type]
+
+    def request(self, items: Sequence[str] | None) -> Request:
+        design = self.design
+        return Request(
+            items,
+            self.id,
+            [*map(column_name, self.regress), *self.keep],
+            self.selected,
+            [*design.columns, *self.carried],
+            [*design.only("weight", "count", "replicates").columns, *self.numeric],
+            self.item_column,
+            self.response_column,
+        )
