@@ -141,6 +141,6 @@ def test_importing_the_package_loads_no_numpy():
 def test_the_core_names_no_flag_and_manages_no_signal_and_nothing_parses_an_error():
     for path in (ROOT / "rasch_cli").rglob("*.py"):
         text = path.read_text()
-        assert not re.search(r"str\(error\)\.(split|startswith)", text), path
+        assert not re.search(r"str\(error\)\.(split|startswith)|in str\(error\)", text), path
         if {"core", "model"} & set(path.relative_to(ROOT).parts):
             assert not re.search(r"--[a-z]|import signal", text), path

@@ -80,7 +80,7 @@ def score(
     if regress and population is not None:
         raise UsageError("--regress estimates the population, so it excludes --population.")
     if table and bayesian:
-        raise UsageError("--table gives WLEs; a posterior needs more than the raw score.")
+        raise UsageError("--table gives WLEs; --method eap and --plausible need the responses.")
     if "seed" in call.given and not plausible:
         raise UsageError("--seed is for --plausible.")
     if table:

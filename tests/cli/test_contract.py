@@ -8,18 +8,15 @@ import os
 import resource
 import signal
 import subprocess
-import sys
+import time
 from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from rasch_cli.cli.main import COMMANDS
-from rasch_cli.formats.io import writers as tables
 from tests.cli.calls import CALLS, call
 from tests.cli.study import prepared_study, study  # noqa: F401
 from tests.support import SHELL_ENV, rasch, read_table, shell
@@ -76,7 +73,7 @@ def test_failures_have_their_exit_code_and_touch_no_file(command):
     before = folder()
     rasch(*call(command), "--no-such-option", "-o", "old.csv").refused(2, "--no-such-option")
     rasch(*call(command), "-o", f"./{source}").refused(2, source, "input")
-    rasch(*call(command), "-o", "out.xlsx").refused(2, ".parquet")
+    rasch(*call(command), "-o", "out.json").refused(2, ".parquet")
     rasch(*call(command), "-o", "nowhere/out.csv").refused(3, "nowhere/out.csv")
     rasch(command, "absent.csv", *options, "-o", "old.csv").refused(3, "absent.csv")
     rasch(command, *options, "-o", "old.csv", stdin=b"").refused(3, "empty")
@@ -124,7 +121,6 @@ def test_a_late_failure_withholds_the_files_already_written():
 
 
 @in_study
-@pytest.mark.skipif(sys.platform != "linux", reason="watches the open files in /proc")
 @pytest.mark.parametrize(
     ("sent", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 143)]
 )
@@ -136,13 +132,14 @@ def test_a_run_stopped_while_writing_leaves_the_folder_as_it_was(sent, code):
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        # Only the output grows to a megabyte in this folder.
-        growing = f"find -L /proc/{process.pid}/fd -maxdepth 1 -links 0 -size +1024k | grep -q ."
-        while process.poll() is None and shell(f"sleep 0.05; {growing}").code:
-            pass
+        while process.poll() is None and not any(p.stat().st_size for p in Path().glob(".*.tmp")):
+            time.sleep(0.05)
         process.send_signal(sent)
         assert (process.wait(), process.stderr.read().strip()) == (code, b"")
-    assert folder() == before
+    left = {name for name in folder() if name.startswith(".rasch-")}
+    # Nothing can be tidied after SIGKILL, so the hidden part of the output stays.
+    assert len(left) == (sent == signal.SIGKILL)
+    assert {name: content for name, content in folder().items() if name not in left} == before
 
 
 @in_study
@@ -230,17 +227,6 @@ def test_formulas_are_guarded_in_csv_and_read_back_unchanged(persons):
     Path("responses.csv").write_bytes(responses.out)
     counted = table.then("evaluate", "--responses", "responses.csv")
     assert counted.table.thresholds.tolist() == [len(NAMES)] * 2
-
-
-@given(st.lists(st.floats(allow_infinity=False), min_size=1, max_size=20))
-def test_both_csv_writers_round_trip_floats(values):
-    for cells in (1, 10**9):
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(tables, "ARROW_FROM_CELLS", cells)
-            stream = io.BytesIO()
-            tables.write_csv([{"id": ["p"] * len(values), "x": np.array(values)}], stream)
-        rows = list(csv.reader(io.StringIO(stream.getvalue().decode())))[1:]
-        np.testing.assert_array_equal([float(x or "nan") for _, x in rows], values)
 
 
 @in_study

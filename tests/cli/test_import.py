@@ -185,7 +185,8 @@ def test_winsteps_groupings_statuses_and_categories(delimiter, by_item):
 def test_winsteps_one_rating_scale_or_none():
     result = imported("winsteps", ifile(), structure=" 0  .00\n 1 -.86\n 2  .86")
     assert steps(result)["Own"] == [-0.11, 1.61]
-    assert steps(imported("winsteps", ifile(), "--dichotomous"))["Counts"] == [-1.25]
+    right_or_wrong = ifile().replace("109.0", " 39.0")
+    assert steps(imported("winsteps", right_or_wrong, "--dichotomous"))["Counts"] == [-1.25]
     imported("winsteps", ifile()).refused(2, "--structure", "--dichotomous")
     imported("tam", ",xsi\np,0", "--umean", 0).refused(2, "--umean")
 
@@ -223,7 +224,11 @@ def test_winsteps_files_that_would_be_misread_are_refused(items, structure, word
 
 @pytest.mark.parametrize(
     ("program", "text"),
-    [("mirt", MIRT), ("tam", ",xsi\np,1\np_step1,2\nq_Cat1,3"), ("winsteps", ifile())],
+    [
+        ("mirt", MIRT),
+        ("tam", ",xsi\np,1\np_step1,2\nq_Cat1,3"),
+        ("winsteps", ifile().replace("109", " 39")),
+    ],
     ids=["mirt", "tam", "winsteps"],
 )
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

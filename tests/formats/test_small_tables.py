@@ -114,7 +114,7 @@ def test_broken_codebooks(text, names):
         ("r", "2", "differs"),
         ("dimension", "B", "two dimensions"),
         ("codes", "1|2|3|4", "differs"),
-        ("format", "2", "later format"),
+        ("format", "99", "later format"),
         *[(n, "-1", "range") for n in ("xi_se", "p", "n", "latent_sd", "link_se", "cov_2")],
         ("item", "", "item"),
     ],

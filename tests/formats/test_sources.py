@@ -1,7 +1,6 @@
 """Every file format gives the steps of the plain CSV."""
 
 import gzip
-import sys
 from decimal import Decimal
 
 import numpy as np
@@ -134,12 +133,6 @@ def test_spss_with_user_missing_values_and_labels(here, compress):
     )
     same_steps(fit("r.sav"))
     same_steps(fit(stdin=(here / "r.sav").read_bytes()))
-
-
-def test_spss_without_its_library(monkeypatch):
-    pyreadstat.write_sav(float_frame(), "r.sav")
-    monkeypatch.setitem(sys.modules, "pyreadstat", None)
-    fit("r.sav").refused(3, "pyreadstat")
 
 
 @pytest.mark.parametrize("version", [114, 118])

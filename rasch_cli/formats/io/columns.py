@@ -1,6 +1,7 @@
 """Collect a file's columns, block by block, in the least memory that each allows."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from rasch_cli.core.numerics.parallel import threads
 from rasch_cli.errors import InputError
 from rasch_cli.formats import limits
 from rasch_cli.formats.io import arrow, decimals, labels
@@ -238,6 +240,18 @@ def _filled_rows(coded: Collection[CodedColumn], arrays: Collection[Any]) -> Boo
     return ~empty
 
 
+def _ahead(batches: Iterator[list[Any]]) -> Iterator[list[Any]]:
+    """Decode each block while the one before is collected. Arrow streams on one thread."""
+    if threads() == 1:
+        yield from batches
+        return
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch
+
+
 def read_columns(
     source: Source,
     coded: dict[int, CodedColumn],
@@ -254,7 +268,7 @@ def read_columns(
     columns = sorted({*coded, *plain, *marks})
     chunks: dict[int, list[Any]] = {column: [] for column in plain}
     kept: list[Bools] = []
-    for batch in source.batches(columns, coded.keys() - set(plain)):
+    for batch in _ahead(source.batches(columns, coded.keys() - set(plain))):
         arrays = dict(zip(columns, batch))
         with source.file.decoding("a table"):
             for column, collector in coded.items():

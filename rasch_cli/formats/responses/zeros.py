@@ -16,11 +16,11 @@ from rasch_cli.model.arrays import Floats, Ints
 RARE, UNCOMMON = 0.05, 0.15
 # Standard errors that make either clear.
 CLEAR = 2.5
-MOST_ITEMS, MOST_PERSONS = 100, 3000
+MOST_ITEMS, MOST_PERSONS = 100, 1000
 
 
-def _sample(tops: Mapping[Observed, int]) -> Floats:
-    """[persons, items] of codes, with NaN for blanks: evenly spaced persons, and some with a 0."""
+def _sample(tops: Mapping[Observed, int], zeros: int) -> Floats:
+    """[persons, items] of codes, with NaN for blanks: evenly spaced persons, and more with a 0."""
     raws = [item.raw for item in tops]
     size = max(len(r.which) if r.persons is None else int(r.persons.max()) + 1 for r in raws)
     codes = [
@@ -28,8 +28,9 @@ def _sample(tops: Mapping[Observed, int]) -> Floats:
         for item, top in tops.items()
     ]
     chosen = np.zeros(size, bool)
-    chosen[:: -(-size // MOST_PERSONS)] = True
-    for raw, own in zip(raws, codes):
+    stride = -(-size // MOST_PERSONS)
+    chosen[::stride] = True
+    for raw, own in zip(raws, codes) if zeros < stride * MOST_PERSONS else ():
         for level in np.flatnonzero(own == 0).tolist():
             cells: Ints = np.flatnonzero(raw.which == level)
             chosen[raw.persons_of(cells[:: 1 + len(cells) * len(raws) // MOST_PERSONS])] = True
@@ -85,7 +86,7 @@ def zero_is_no_answer(counts: Mapping[Observed, Mapping[int, int]]) -> bool:
         return False
     rare = share < RARE and 3 * zeros < ones
     fullest = sorted(scales, key=lambda item: -item.seen.total())[:MOST_ITEMS]
-    found = _standing(_sample({item: scales[item] for item in fullest}))
+    found = _standing(_sample({item: scales[item] for item in fullest}, zeros))
     if found is None:
         return rare
     zero, one, error = found

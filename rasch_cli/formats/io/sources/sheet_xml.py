@@ -95,7 +95,7 @@ def uncalculated(archive: ZipFile, sheet: str) -> list[tuple[int, int]]:
                 if cell.find("{*}f") is None:
                     continue
                 value = cell.findtext("{*}v")
-                if value == "0":
+                if value in ("0", "0.0"):
                     zero.append((row, column))
                 elif value or (value == "" and cell.get("t") == "str"):
                     others = True

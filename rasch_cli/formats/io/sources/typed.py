@@ -14,7 +14,8 @@ from rasch_cli.formats.io.sources.base import BATCH_CELLS, ArrowArray, InputFile
 
 
 def batch_rows(columns: int) -> int:
-    return min(max(BATCH_CELLS // max(columns, 1), 4096), 262_144)
+    """A power of 2, since Arrow rounds its buffers up to one and the rest would be wasted."""
+    return min(max(1 << (BATCH_CELLS // columns).bit_length(), 4096), 262_144)
 
 
 class TypedSource(Source):
