@@ -100,9 +100,10 @@ def test_a_few_columns_of_3000_do_not_cost_the_file_s_memory(here, write):
         command = [sys.executable, "-c", PEAK, "fit-pairwise", "r", "--items", ITEMS, "-o", "f.csv"]
         return int(subprocess.run(command, capture_output=True, check=True).stdout) / 1000
 
-    narrow = pd.concat([floats()[NAMES]] * 4, ignore_index=True)
-    wide = narrow.join(pd.DataFrame(np.full((1200, 2992), 0.5)).add_prefix("x"))
-    assert -megabytes(narrow) + megabytes(wide) < (here / "r").stat().st_size / 1e6 / 3
+    narrow = pd.concat([floats()[NAMES]] * 10, ignore_index=True)
+    wide = narrow.join(pd.DataFrame(np.full((3000, 2992), 0.5)).add_prefix("x"))
+    least, most = megabytes(narrow), megabytes(wide)
+    assert most - least < (here / "r").stat().st_size / 1e6 / 3
 
 
 def edited(frame, **values):

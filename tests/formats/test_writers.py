@@ -137,7 +137,7 @@ def test_columns_have_labels_in_words():
     assert labels["motor_se"] == "motor: standard error of the measure"
     assert labels["motor_pv2"] == "motor: plausible value 2"
     assert (frame.id.dtype.kind, frame.motor_raw.dtype.kind) == ("O", "f")
-    assert dict(pd.read_excel("s.xlsx", "Column labels").values) == labels
+    assert dict(pd.read_excel("s.xlsx", "Column labels", engine="openpyxl").values) == labels
 
 
 @in_study

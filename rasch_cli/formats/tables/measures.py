@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from rasch_cli.errors import InputError
-from rasch_cli.formats.io import arrow
 from rasch_cli.formats.io.cells import is_blank
 from rasch_cli.formats.io.columns import CodedColumn, read_columns
 from rasch_cli.formats.io.sources import InputFile, Source, open_source
@@ -50,7 +49,8 @@ class ScoredWave:
 def _first_cell(source: Source, name: str) -> str:
     column = source.find(name)
     for (array,) in () if column is None else source.batches([column], ()):
-        if text := next((text for text in arrow.factorise(array)[0] if not is_blank(text)), ""):
+        (cells := CodedColumn()).add(array)
+        if text := next((text for text in cells.levels if not is_blank(text)), ""):
             return text
     return ""
 
