@@ -37,7 +37,7 @@ def params(here):
     ("values", "keys"),
     [
         ("1;1.0; 1,00 ;-2.0;1e+05", "1;1;1;-2;100000"),
-        ("School  A;SCHOOL\xa0a;Straße;STRASSE", "school a;school a;strasse;strasse"),
+        ("School  A;SCHOOL\xa0a;Straße;STRASSE;ｘ", "school a;school a;strasse;strasse;x"),
         ("007;012;120", "7;12;120"),
         ("07;7", "07;7"),
         ("1.1;1.10;1.0", "1.1;1.10;1"),
@@ -170,6 +170,13 @@ def test_an_undeclared_code_is_refused_once_the_column_is_used(values, refused):
             settled.take(np.arange(2)).numbers()
     else:
         assert list(settled.numbers()) == values
+
+
+def test_a_word_does_not_turn_a_quantity_into_groups():
+    values = column([f"{k / 8 + 0.01}" for k in range(30)] + ["refused", "NA"])
+    with pytest.raises(InputError, match="row 30 has 'refused'"):
+        with_common_codes(values, [], Notes()).groups()
+    assert np.isnan(with_common_codes(values, ["Refused"], Notes()).numbers()).sum() == 2
 
 
 def test_codes_for_one_column(params):

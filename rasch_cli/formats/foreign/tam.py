@@ -9,6 +9,7 @@ from rasch_cli.errors import InputError, Notes, listing, refuse
 from rasch_cli.formats.codebook.entries import Entry
 from rasch_cli.formats.foreign.items import ForeignItem, named_in_order
 from rasch_cli.formats.foreign.wide import leading, loadings, numbered, refuse_items, row_names
+from rasch_cli.formats.io import cells
 from rasch_cli.formats.io.small_table import SmallTable, repeats
 from rasch_cli.formats.io.sources import InputFile
 from rasch_cli.model.arrays import Floats
@@ -31,7 +32,7 @@ def read_tam(file: InputFile, codebook: Sequence[Entry] | None, notes: Notes) ->
     table = SmallTable(file, [], "a table from TAM", known)
     if table.has("AXsi_.Cat1"):
         items = _from_item_table(table)
-    elif [name for name in table.source.header if name] == ["x"]:
+    elif table.has("x") and not table.has("xsi"):
         items = _from_vector(table, codebook, notes)
     else:
         table.source.require("xsi", "Write it with write.csv(mod$xsi) or write.csv(mod$item).")
@@ -60,12 +61,13 @@ def _from_vector(
 ) -> list[ForeignItem]:
     """`tam.jml` gives bare numbers: each item's steps in turn, so only a codebook can part them."""
     xsi, first = table.numbers("x"), table.at(0)
-    table.refuse_rows(np.isnan(xsi), "x", "a parameter is blank")
+    blank = ((row, "no value") for row in np.flatnonzero(np.isnan(xsi)).tolist())
+    table.refuse("a parameter is blank", blank, "Write the table again.")
     if not table.source.header[0]:
-        if not all(name.isdecimal() for name in first):
+        if None in map(cells.number, first):
             table.derive("xsi", table.names("x"))
             return _from_parameters(table, codebook, notes)
-        xsi = xsi[np.argsort([int(name) for name in first], kind="stable")]
+        xsi = xsi[np.argsort([cells.number(name) or 0 for name in first], kind="stable")]
     sizes = [len(entry.codes or "01") - 1 for entry in codebook or ()] or [1] * len(xsi)
     if sum(sizes) != len(xsi):
         raise InputError(

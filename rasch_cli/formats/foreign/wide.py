@@ -13,12 +13,17 @@ from rasch_cli.model.instrument import DEFAULT_DIMENSION
 def row_names(table: SmallTable) -> list[str]:
     """A column that names the rows, or else the row names that R writes first."""
     column = table.source.find("item", "parameter")
-    if column is None and table.source.header[0].lower() not in ("", "x", "...1", "v1", "rowname"):
+    header = [name.lower() for name in table.source.header]
+    if column is None and header[0] in ("", "x", "...1", "v1", "rowname"):
+        column = 0
+    elif column is None and "" in header and any(table.at(header.index(""))):
+        column = header.index("")
+    if column is None:
         raise InputError(
             f"{table.name} has no row names. Write it with write.csv(..., row.names = TRUE), or "
             "put the names in a column named item."
         )
-    names = table.at(column or 0)
+    names = table.at(column)
     blank = ((row, "no name") for row, name in enumerate(names) if not name)
     table.refuse("every row needs its name", blank, "Fill it in, or delete the row.")
     return names

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from rasch_cli.errors import InputError
-from rasch_cli.formats.io.cells import number
+from rasch_cli.formats.io.cells import clean, number
 from rasch_cli.formats.io.sources import InputFile
 
 _HEADING = re.compile(r'[\s;",]*ENTRY["\s,]+(MEASURE|ST)', re.IGNORECASE)
@@ -88,7 +88,7 @@ def read_listing(file: InputFile, lines: list[tuple[str, str]]) -> Listing | Non
             first, *rest = _fixed(place, line, heading)
         else:
             first, *rest = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        return [cell.strip() for cell in (first.lstrip(" ;"), *rest)]
+        return [clean(cell) for cell in (first.lstrip(" ;"), *rest)]
 
     with file.decoding("a Winsteps file"):
         rows = [Line(p, fields(p, line)) for p, line in lines[at + 1 :] if _ITEM_LINE.match(line)]

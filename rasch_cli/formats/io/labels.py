@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -113,7 +114,7 @@ def folded(text: Any) -> Any:
         text = pc.replace_substring_regex(text, r"\s+", " ")
     if data.max(initial=0) >= 128:
         foreign = ~arrow.truths(pc.string_is_ascii(text))
-        text = _changed(text, foreign, lambda cell: key(" ".join(cell.split())))
+        text = _changed(text, foreign, lambda cell: key(" ".join(normalize("NFKC", cell).split())))
     return pc.ascii_lower(text)
 
 

@@ -12,29 +12,17 @@ from rasch_cli.model.arrays import Bools
 from rasch_cli.model.instrument import key
 
 NO_ID = "none"
-_PERSONS = ("person", "respondent", "student", "subject", "participant", "examinee")
-_OWNERS = (
-    *("person", "respondent", "response", *_PERSONS[2:]),
-    *(
-        "candidate",
-        "pupil",
-        "learner",
-        "child",
-        "patient",
-        "user",
-        "subj",
-        "resp",
-        "case",
-        "record",
-    ),
-)
-# In order of preference and without separators. PISA, TIMSS and PIAAC have names of their own.
+_PERSONS = ("person", "respondent", "student", "subject", "participant")
+_OTHERS = ("examinee", "candidate", "pupil", "learner", "child", "patient", "user", "subj", "resp")
+# In order of preference and without separators. A case or a record may be less than a person.
 _ID_NAMES = (
     "id",
-    *(name for who in _OWNERS for name in (f"{who}id", f"id{who}")),
-    *("cntstuid", "stidstd", "idstud", "seqid"),
+    *(f"{who}id" for who in (*_PERSONS[:2], "response", *_PERSONS[2:])),
     *_PERSONS,
-    *("pid", "uid", "subj"),
+    *(f"{who}id" for who in _OTHERS),
+    *(f"id{who}" for who in (*_PERSONS, *_OTHERS)),
+    *("cntstuid", "stidstd", "idstud", "seqid"),  # PISA, TIMSS and PIRLS, and PIAAC.
+    *("examinee", "subj", "pid", "uid", "caseid", "recordid"),
 )
 # What pandas and readr call a first column that has no name.
 UNNAMED = ("", "unnamed: 0", "...1")

@@ -6,10 +6,12 @@ import numpy as np
 
 from rasch_cli.errors import Notes, listing
 from rasch_cli.formats.io import arrow, labels
-from rasch_cli.formats.io.cells import code_key, is_blank, number, number_text
+from rasch_cli.formats.io.cells import BLANKS, code_key, is_blank, number, number_text
 from rasch_cli.formats.io.columns import PersonColumn
 from rasch_cli.model.arrays import Bools, Floats
 
+# A column with this many different fractions holds a quantity, not labels.
+MANY_FRACTIONS = 20
 # What surveys use for no answer: -9, 97, 99, 998, -9999 and so on.
 USUAL = np.array(
     [-9.0, -8, -7]
@@ -92,6 +94,23 @@ def _undeclared(column: PersonColumn, values: Floats) -> tuple[str, str]:
     )
 
 
+def _words_among_fractions(column: PersonColumn) -> str:
+    """A refusal for a quantity that a few words would turn into a group for each of its values."""
+    distinct, which = column.distinct()
+    if labels.like(distinct, r"^-?\d*[.,]\d+$").sum() < MANY_FRACTIONS:
+        return ""
+    numeric = labels.like(distinct, r"^[+-]?\d*[.,]?\d*([eE][+-]?\d+)?$")
+    words = ~numeric & ~labels.among(labels.folded(distinct), BLANKS)
+    if not words.any():
+        return ""
+    word, row = distinct[int(words.argmax())].as_py()[:40], int(words[which].argmax())
+    return (
+        f"{column.source.file.name}: {column.name} holds numbers, but {column.places([row])[0]} "
+        f"has {word!r}. If it means no answer, pass it to --missing; if all the values are labels, "
+        f"--missing {column.name}=none."
+    )
+
+
 def _report(column: PersonColumn, cells: dict[str, Bools], notes: Notes) -> None:
     if cells:
         found = listing(f"{code} (×{where.sum():,})" for code, where in cells.items())
@@ -128,6 +147,7 @@ def with_common_codes(column: PersonColumn, codes: Sequence[str], notes: Notes) 
         values = _numbers(column)
     if values is None:
         kept = list(_cells(column, codes)) if codes else []
+        column = column.settled(np.zeros(0, bool), _words_among_fractions(column))
     else:
         declared = _present(values, np.array([v for v in map(number, codes) if v is not None]))
         apart = _cut_off(values, declared, declared=True) if len(declared) else declared

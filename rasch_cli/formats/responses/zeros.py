@@ -14,8 +14,8 @@ from rasch_cli.model.arrays import Floats, Ints
 # Under the first share of the answers, a 0 is suspect unless it clearly acts as the lowest score.
 # Under the second, it is suspect if it clearly does not.
 RARE, UNCOMMON = 0.05, 0.15
-# Standard errors that make either clear.
-CLEAR = 2.5
+# Standard errors that make each clear. A few 0s in a small sample can show no more than the first.
+LIKELY, CLEAR = 1.5, 2.5
 MOST_ITEMS, MOST_PERSONS = 100, 1000
 
 
@@ -91,5 +91,5 @@ def zero_is_no_answer(counts: Mapping[Observed, Mapping[int, int]]) -> bool:
         return rare
     zero, one, error = found
     if rare:
-        return zero > min(one / 2, -CLEAR * error)
+        return zero > min(one / 2, -LIKELY * error)
     return one < -CLEAR * error and zero > one / 2 + CLEAR * error
