@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from rasch_cli.api.align import align
     from rasch_cli.api.check import check
     from rasch_cli.api.codebook import codebook
+    from rasch_cli.api.describe import describe
     from rasch_cli.api.evaluate import evaluate
     from rasch_cli.api.fit_components import fit_components
     from rasch_cli.api.fit_marginal import fit_marginal
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from rasch_cli.api.link import link
     from rasch_cli.api.plot import plot
     from rasch_cli.api.report import report
+    from rasch_cli.api.rescale import rescale
     from rasch_cli.api.score import score
     from rasch_cli.api.simulate import simulate
     from rasch_cli.api.thresholds import thresholds
@@ -43,6 +45,7 @@ __all__ = [
     "align",
     "check",
     "codebook",
+    "describe",
     "evaluate",
     "fit_components",
     "fit_marginal",
@@ -51,6 +54,7 @@ __all__ = [
     "link",
     "plot",
     "report",
+    "rescale",
     "score",
     "simulate",
     "thresholds",

@@ -81,9 +81,14 @@ def align(
             errors = _errors(aligner, data, tried(), chosen, bootstrap, seed, call.notes)
     return call.parameter_result(
         AlignResult,
-        calibration.with_constants(chosen.r, chosen.s),
+        calibration.aligned(chosen.r, chosen.s, named=chosen.method != "typed" or _differ(chosen)),
         constants=lambda: constants_table(calibration, tried(), chosen.method, errors),
     )
+
+
+def _differ(constants: Constants) -> bool:
+    """Typed constants align the dimensions only if they treat them differently."""
+    return bool(np.ptp(constants.r) or np.ptp(constants.s))
 
 
 def _reference(calibration: Calibration, name: str | None) -> int | None:

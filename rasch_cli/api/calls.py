@@ -97,11 +97,21 @@ class Call:
             file = InputFile(table, encoding, sheet)
         return self.files.setdefault(name, file)
 
-    def open_all(self, tables: Inputs) -> list[InputFile]:
+    def tables(self, tables: Inputs) -> tuple[Input, ...]:
         assert isinstance(tables, tuple)
         if not tables:
             raise UsageError(f"{self.command} needs a table to read.")
-        return [self.open(table) for table in tables]
+        return tables
+
+    def open_all(self, tables: Inputs) -> list[InputFile]:
+        return [self.open(table) for table in self.tables(tables)]
+
+    def open_waves(self, tables: Inputs) -> list[InputFile]:
+        """Files that each hold a wave, which is known by its file's name."""
+        files = self.open_all(tables)
+        if len(set(files)) < len(files):
+            raise UsageError("a response file is given twice; each file is one wave.")
+        return files
 
     def read_parameters(self, table: Input) -> Calibration:
         calibration = read_parameters(self.open(table))

@@ -4,7 +4,7 @@ from typing import Annotated, Unpack
 
 from rasch_cli.api.calls import Call, operation
 from rasch_cli.api.fitting import FitJob, FitOptions, FitResult, Iterations, Tolerance
-from rasch_cli.api.parameters import Input, Range
+from rasch_cli.api.parameters import Inputs, Range
 from rasch_cli.api.results import Frame
 from rasch_cli.core.estimation.fits import Settings
 from rasch_cli.core.estimation.pairwise.calibrate import fit_pairwise
@@ -18,7 +18,7 @@ class ComponentsResult(FitResult):
 @operation
 def fit_components(
     call: Call,
-    responses: Input,
+    responses: Inputs,
     *,
     components: Annotated[int, Range(1, 4)] = 4,
     max_iter: Iterations = Settings.max_iter,

@@ -7,10 +7,13 @@ import numpy as np
 
 from rasch_cli.api.calls import Call, operation
 from rasch_cli.api.fitting import FitJob, FitOptions, FitResult, Iterations, Tolerance
-from rasch_cli.api.parameters import Input, Names
+from rasch_cli.api.options import Shape
+from rasch_cli.api.parameters import Input, Inputs, Names
 from rasch_cli.api.results import Frame
+from rasch_cli.core.diagnostics.delivery import implied_covariates
 from rasch_cli.core.estimation.marginal import calibrate
 from rasch_cli.core.estimation.marginal.estimation import DEFAULTS
+from rasch_cli.errors import UsageError
 from rasch_cli.formats.tables.fits import coefficient_table
 from rasch_cli.formats.tables.latent import latent_table
 
@@ -23,11 +26,12 @@ class MarginalResult(FitResult):
 @operation
 def fit_marginal(
     call: Call,
-    responses: Input,
+    responses: Inputs,
     *,
     model: Literal["pcm", "rsm"] = "pcm",
     anchors: Input | None = None,
     regress: Names = (),
+    shape: Shape = "auto",
     origin: Literal["persons", "items"] = "persons",
     max_iter: Iterations = DEFAULTS.max_iter,
     tol: Tolerance = DEFAULTS.tol,
@@ -36,12 +40,23 @@ def fit_marginal(
     """Calibrate all dimensions jointly by marginal maximum likelihood.
 
     Each dimension borrows from the others, which suits booklets and short
-    scales.
+    scales, and adaptive tests are fitted rightly. Several files are waves,
+    each with its own population.
     """
-    job = FitJob.read(call, responses, anchors, (model, max_iter, tol), options, regress=regress)
-    found = calibrate.fit_marginal(job.responses, job.anchors, job.settings, origin, call.notes)
+    search = model, max_iter, tol
+    job = FitJob.read(call, responses, anchors, search, options, marginal=True, regress=regress)
+    parts = job.responses.instrument.parts
+    if "origin" in call.given and all(job.anchors.within(part).any() for part in parts):
+        raise UsageError("--origin is for dimensions without anchors, and here all have some.")
+    data = replace(job.responses, covariates=implied_covariates(job.responses))
+    found = calibrate.fit_marginal(data, job.anchors, job.settings, origin, call.notes, shape)
+    structure = found.optimum.likelihood.model.structure
+    call.notes.say(f"population: {structure.summary(found.optimum.parameters.shapes)}")
+    if data.delivery.adaptive:
+        call.notes.say(f"earlier answers chose the items: {data.delivery.routed_across}")
     latent, coefficients = found.latent, found.latent.coefficients
-    fitted = job.calibration("marginal", found.fit, found.pooled, regress=regress, origin=origin)
+    settled = {"regress": regress, "origin": origin, "shape": found.shape}
+    fitted = job.calibration("marginal", found.fit, found.pooled, **settled)
     spreads = np.sqrt(latent.variance.value).tolist()
     metrics = tuple(replace(m, latent_sd=sd) for m, sd in zip(fitted.metrics, spreads))
     fitted = replace(fitted, metrics=metrics)
@@ -49,6 +64,7 @@ def fit_marginal(
         MarginalResult,
         found.fit,
         fitted,
+        {"shape": found.shape, "groups": structure.n_groups},
         latent=lambda: latent_table(latent, fitted),
         coefficients=lambda: coefficient_table(
             fitted.instrument.dimensions, latent.terms, coefficients.value, coefficients.se

@@ -4,7 +4,7 @@ from typing import Literal, Unpack
 
 from rasch_cli.api.calls import Call, operation
 from rasch_cli.api.fitting import FitJob, FitOptions, FitResult, Iterations, Tolerance
-from rasch_cli.api.parameters import Input
+from rasch_cli.api.parameters import Input, Inputs
 from rasch_cli.core.estimation.fits import Settings
 from rasch_cli.core.estimation.pairwise import calibrate
 
@@ -12,7 +12,7 @@ from rasch_cli.core.estimation.pairwise import calibrate
 @operation
 def fit_pairwise(
     call: Call,
-    responses: Input,
+    responses: Inputs,
     *,
     model: Literal["pcm", "rsm"] = "pcm",
     anchors: Input | None = None,
@@ -24,6 +24,7 @@ def fit_pairwise(
 
     Assumes nothing about the distribution of persons. Each dimension's mean
     item location is 0, unless anchors fix it. Errors are sandwich errors.
+    Several files are waves, calibrated together.
     """
     job = FitJob.read(call, responses, anchors, (model, max_iter, tol), options)
     fit, pooled = calibrate.fit_pairwise(job.responses, job.anchors, job.settings, call.notes)

@@ -1,6 +1,6 @@
 """What the three fits share: reading their inputs, and making their tables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
@@ -13,22 +13,27 @@ from rasch_cli.api.options import (
     SelectionOptions,
     design_of,
 )
-from rasch_cli.api.parameters import Input, Range
+from rasch_cli.api.parameters import Input, Inputs, Range
 from rasch_cli.api.responses import reading_of
 from rasch_cli.api.results import Frame, Result
+from rasch_cli.core.diagnostics.delivery import diagnose
 from rasch_cli.core.diagnostics.item_rest import item_rest_correlations
 from rasch_cli.core.estimation.constraints import Anchors
 from rasch_cli.core.estimation.fits import SPARSE_COUNT, Fit, Settings, to_calibration
+from rasch_cli.core.estimation.pairwise.calibrate import refuse_routed
+from rasch_cli.core.scaling.displacement import thinned
+from rasch_cli.core.scaling.recoding import Profile, opposed, refuse_recoded
+from rasch_cli.core.scaling.shares import shares
 from rasch_cli.core.survey.variance import DesignSize, design_size
 from rasch_cli.errors import Notes, UsageError, listing
 from rasch_cli.formats.codebook.entries import read_codebook
 from rasch_cli.formats.responses.reading import Reading, read_for_fit
 from rasch_cli.formats.tables.anchors import AnchorFile, read_anchors
 from rasch_cli.formats.tables.fits import covariance_table, summary_table
-from rasch_cli.model.arrays import Floats
+from rasch_cli.model.arrays import Bools, Floats
 from rasch_cli.model.calibration import Calibration, Method
 from rasch_cli.model.design import DesignRecord
-from rasch_cli.model.responses import Responses
+from rasch_cli.model.responses import Responses, Role
 
 # A typical step error above this leaves alignment noticeably worse than the data allow.
 LARGE_ERROR = 0.15
@@ -59,14 +64,16 @@ class FitJob:
     responses: Responses
     anchoring: AnchorFile
     settings: Settings
+    opposed: Bools
 
     @staticmethod
     def read(
         call: Call,
-        responses: Input,
+        responses: Inputs,
         anchors: Input | None,
         search: tuple[str, int, float],
         options: FitOptions,
+        marginal: bool = False,
         **reading_too: Any,
     ) -> "FitJob":
         """`search` is the model, the most iterations and the tolerance."""
@@ -76,14 +83,20 @@ class FitJob:
             raise UsageError("--merge-empty cannot be used with --model rsm.")
         reading = reading_of(options, design=design_of(options, DesignRecord()), **reading_too)
         codebook = None if items is None else read_codebook(call.open(items))
-        file = call.open(responses)
-        data = read_for_fit(file, codebook, reading, settings.model, merge, call.notes)
+        files = call.open_waves(responses)
+        data = read_for_fit(files, codebook, reading, settings.model, merge, call.notes)
         instrument = data.responses.instrument
+        if not marginal:
+            refuse_routed(data.responses)
+        _compare_waves(data.responses, reading.delivery)
         anchoring = AnchorFile(Anchors.none(instrument.layout), {}, {})
         if anchors is not None:
             anchoring = read_anchors(call.open(anchors), instrument, data.doubtful, call.notes)
-        _warn_about_items(data.responses, call.notes)
-        return FitJob(call, reading, data.responses, anchoring, settings)
+        against = _warn_about_items(data.responses, call.notes)
+        if anchoring.profile is not None:
+            names = files[0].name, call.name_of(anchors)  # type: ignore[arg-type]
+            refuse_recoded(Profile.of_responses(data.responses), anchoring.profile, names, False)
+        return FitJob(call, reading, data.responses, anchoring, settings, against)
 
     @property
     def anchors(self) -> Anchors:
@@ -97,11 +110,31 @@ class FitJob:
         """The fit in its own logits. `more` are further fields of its `Method`."""
         size, reading = self.size, self.reading
         df = size.df if size.clusters or size.replicates else np.nan
-        method = Method(estimator, self.settings.model, reading.design, df=df, **more)
-        return to_calibration(self.responses, fit, pooled, self.anchors, method)
+        declared = reading.delivery.removeprefix("auto")
+        method = Method(
+            estimator, self.settings.model, reading.design, df=df, delivery=declared, **more
+        )
+        table = to_calibration(self.responses, fit, pooled, self.anchors, method, self.opposed)
+        return replace(table, p=shares(self.responses, fit.xi, self.call.notes))
 
-    def result(self, kind: type[Fitted], fit: Fit, fitted: Calibration, **further: Any) -> Fitted:
-        notes, calibration = self.call.notes, self.anchoring.carry_metric(fitted)
+    def _on_anchors_scale(self, fitted: Calibration) -> Calibration:
+        if not self.anchors.any():
+            return fitted
+        from rasch_cli.api.stored_steps import moved_items
+
+        held = self.anchors.items(fitted.instrument.layout)
+        errors = moved_items(fitted, thinned(self.responses), held, self.call.notes)
+        return self.anchoring.carry_metric(fitted, errors)
+
+    def result(
+        self,
+        kind: type[Fitted],
+        fit: Fit,
+        fitted: Calibration,
+        population: dict[str, Any] | None = None,
+        **further: Any,
+    ) -> Fitted:
+        notes, calibration = self.call.notes, self._on_anchors_scale(fitted)
         joint, size = fitted.method.estimator == "marginal", self.size
         for summary in fit.summaries:
             found = f"{summary.dimension}: {summary.persons:,} persons, {summary.items} items"
@@ -112,7 +145,7 @@ class FitJob:
         return self.call.parameter_result(
             kind,
             calibration,
-            summary=lambda: summary_table(fit, size),
+            summary=lambda: summary_table(fit, size, **(population or {})),
             covariance=lambda: covariance_table(fit, calibration),
             **further,
         )
@@ -129,9 +162,25 @@ class FitJob:
             )
 
 
-def _warn_about_items(responses: Responses, notes: Notes) -> None:
+def _compare_waves(responses: Responses, delivery: str) -> None:
+    """Refuse a wave that is coded otherwise than one before it."""
+    for waves in (one for one in responses.covariates if one.role == Role.WAVE):
+        profiles: list[Profile] = []
+        for w, label in enumerate(waves.labels):
+            own = responses.persons(np.flatnonzero(waves.values == w))
+            own = replace(own, delivery=diagnose(own.instrument, own.scores, own.counts, delivery))
+            profiles.append(Profile.of_responses(own))
+            for earlier, name in zip(profiles[:-1], waves.labels):
+                refuse_recoded(profiles[-1], earlier, (label, name), both_ways=True)
+
+
+def _warn_about_items(responses: Responses, notes: Notes) -> Bools:
+    """Returns the items that clearly run against their dimension."""
     instrument, counts = responses.instrument, responses.counts
     correlations = item_rest_correlations(responses)
+    for part in instrument.parts:  # Under routing, an item's successors are chosen to undo it.
+        if part.name in dict(responses.delivery.routed):
+            correlations[part.items] = np.nan
     negative = [f"{name} ({r:.2f})" for name, r in zip(instrument.names, correlations) if r < 0]
     if negative:
         notes.warn(
@@ -146,3 +195,4 @@ def _warn_about_items(responses: Responses, notes: Notes) -> None:
     ]
     if sparse:
         notes.warn(f"sparse categories, with under {SPARSE_COUNT} responses: {listing(sparse)}")
+    return opposed(responses) if negative else np.zeros(len(instrument.items), bool)

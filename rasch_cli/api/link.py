@@ -4,10 +4,10 @@ from typing import Annotated, Unpack
 
 from rasch_cli.api.calls import Call, operation
 from rasch_cli.api.options import FileOptions
-from rasch_cli.api.parameters import Input, Range
+from rasch_cli.api.parameters import Input, Inputs, Range
 from rasch_cli.api.results import Frame, Result
 from rasch_cli.core.scaling import linking
-from rasch_cli.errors import listing
+from rasch_cli.errors import NotEstimable, listing
 from rasch_cli.formats.tables.drift import DRIFT
 
 
@@ -20,7 +20,7 @@ def link(
     call: Call,
     parameters: Input,
     *,
-    to: Input,
+    to: Inputs,
     min_anchors: Annotated[int, Range(1)] = 3,
     **options: Unpack[FileOptions],
 ) -> LinkResult:
@@ -28,9 +28,18 @@ def link(
 
     Each dimension is shifted by the mean change of its common items, leaving
     out those that drifted in location or shape. The earlier r and s follow.
+    Several earlier tables serve as one bank of items.
     """
-    later, earlier, notes = call.read_parameters(parameters), call.read_parameters(to), call.notes
-    linked, items = linking.link(later, earlier, min_anchors, notes)
+    later, notes = call.read_parameters(parameters), call.notes
+    bank = [call.read_parameters(table) for table in call.tables(to)]
+    try:
+        linked, items = linking.link(later, bank, min_anchors, notes)
+    except NotEstimable as error:
+        if rows := error.result:  # The changes show why the link failed.
+            error.result = LinkResult(
+                lambda: DRIFT.of_rows(rows), drift=lambda: DRIFT.of_rows(rows)
+            )
+        raise
     for name, metric in zip(linked.instrument.dimensions, linked.metrics):
         anchors = sum(item.dimension == name and item.status == "anchor" for item in items)
         notes.say(

@@ -10,12 +10,16 @@ from rasch_cli.model.design import DesignRecord
 NONE = "none"
 
 
+Shape = Literal["auto", "normal", "flexible"]
+
+
 class FileOptions(TypedDict, total=False):
     encoding: Texts
     sheet: Texts
 
 
 class ResponseOptions(FileOptions, total=False):
+    delivery: Literal["auto", "fixed", "adaptive"] | None
     id: str | None
     missing: Texts
     item_column: str | None

@@ -80,6 +80,7 @@ def _moments(
 ) -> tuple[float, float]:
     """Of the first wave's values in all dimensions together, without any reporting map."""
     from rasch_cli.api.samples import read_samples
+    from rasch_cli.formats.responses.options import Reading
     from rasch_cli.formats.tables.score_file import ScoreFile
 
     file = ScoreFile(call.open(on), None, ())
@@ -87,7 +88,7 @@ def _moments(
         [file],
         (),
         lambda record: design_of(options, record).only("weight", "count"),
-        {},
+        Reading(),
         call.notes,
     )
     if not file.plausible:

@@ -10,10 +10,9 @@ import numpy as np
 from rasch_cli.api.calls import Call
 from rasch_cli.api.options import NONE, DesignOptions, ResponseOptions, WeightOptions, design_of
 from rasch_cli.api.parameters import Input
-from rasch_cli.core.estimation.fits import item_counts
-from rasch_cli.errors import InputError, UsageError, listing
+from rasch_cli.errors import InputError, Notes, UsageError, listing
 from rasch_cli.formats.codebook.codes import parse_missing
-from rasch_cli.model.calibration import Calibration
+from rasch_cli.model.calibration import Calibration, Method
 from rasch_cli.model.responses import Responses
 
 if TYPE_CHECKING:
@@ -45,12 +44,16 @@ def _missing(texts: Sequence[str]) -> dict[str, Any]:
     return {"missing": tuple(dict.fromkeys(common)), "missing_in": own}
 
 
-def reading_of(options: ResponseOptions, **settled: Any) -> "Reading":
-    """Whichever of the reading options a function has, and what it has `settled` itself."""
+def reading_of(options: ResponseOptions, fitted: Method | None = None, **settled: Any) -> "Reading":
+    """Whichever of the reading options a function has, and what it has `settled` itself.
+
+    A delivery that was declared to the fit holds unless another is given.
+    """
     from rasch_cli.formats.responses.reading import Reading
 
     given: dict[str, Any] = dict(options)
     named = {name: given[name] for name in _PLAIN if name in given}
+    named["delivery"] = given.get("delivery") or (fitted and fitted.delivery) or "auto"
     return Reading(**(named | _missing(given.get("missing", ())) | settled))
 
 
@@ -72,6 +75,7 @@ def fitted_responses(
     record = design_of(options, method.design)
     reading = reading_of(
         options,
+        method,
         design=record if whole else record.only("weight", "count"),
         regress=method.regress if whole else (),
     )
@@ -79,14 +83,20 @@ def fitted_responses(
     return read_for_instrument(file, calibration.instrument, reading, call.notes).responses
 
 
-def _with_counts(calibration: Calibration, responses: Responses, name: str) -> Calibration:
-    n, p = item_counts(responses)
+def _with_counts(
+    calibration: Calibration, responses: Responses, name: str, notes: Notes
+) -> Calibration:
+    layout = calibration.instrument.layout
+    n = layout.item_sums(responses.counts)
     if lacking := [item for item, count in zip(calibration.instrument.names, n) if not count]:
         raise InputError(
             f"{name} has no responses to {listing(lacking)}. Delete their rows from the parameter "
             "table, or use the responses that it was fitted to."
         )
-    return replace(calibration, n=n, p=p)
+    from rasch_cli.core.scaling.shares import shares
+
+    p = shares(responses, calibration.logits, notes)
+    return replace(calibration, n=n, p=p, n_at_step=responses.counts[layout.score > 0])
 
 
 def read_counted(
@@ -106,7 +116,7 @@ def read_counted(
         blank = np.isnan([calibration.n.sum(), calibration.p.sum()]).any()
         if recount or blank or options.keys() & WeightOptions.__annotations__:
             counted = fitted_responses(call, responses, calibration, options, whole=False)
-            return _with_counts(calibration, counted, call.open(responses).name)
+            return _with_counts(calibration, counted, call.open(responses).name, call.notes)
         if "bootstrap" not in call.given:
             name = call.open(responses).name
             call.notes.warn(f"{file.name} has its own counts, so --responses {name} is not used")

@@ -1,50 +1,35 @@
 """`score`."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Literal, Unpack
-
-import numpy as np
+from typing import Annotated, Literal, Unpack
 
 from rasch_cli.api.calls import Call, operation
+from rasch_cli.api.conversion import conversion
 from rasch_cli.api.options import (
     DesignOptions,
     OmissionOptions,
     ResponseOptions,
     SelectionOptions,
+    Shape,
     design_of,
 )
-from rasch_cli.api.parameters import Input, Names, Range, Seed
+from rasch_cli.api.parameters import Input, Inputs, Names, Range, Seed
 from rasch_cli.api.responses import reading_of
 from rasch_cli.api.results import Result
-from rasch_cli.core.persons.wle import conversion_table, wle_by_dimension
-from rasch_cli.errors import InputError, UsageError, listing
-from rasch_cli.formats.codebook.codes import format_missing
-from rasch_cli.formats.io import arrow
-from rasch_cli.formats.io.writers import Table
-from rasch_cli.formats.responses.covariates import NUMERIC, column_name
-from rasch_cli.formats.responses.reading import Reading, read_for_instrument
-from rasch_cli.formats.tables.design_record import IN_SCORES, record_cells
+from rasch_cli.api.scored_waves import ScoredWave, add_gains, find_panel, score_blocks
+from rasch_cli.api.stored_steps import metrics_in_use
+from rasch_cli.errors import InputError, UsageError, listing, refuse
+from rasch_cli.formats import limits
+from rasch_cli.formats.io.sources import InputFile
+from rasch_cli.formats.responses.design import Columns, read_design, require_columns
+from rasch_cli.formats.responses.reading import read_for_instrument
 from rasch_cli.formats.tables.latent import read_population
-from rasch_cli.formats.tables.score_table import (
-    CONVERSION,
-    SETTINGS,
-    constant,
-    dimension_columns,
-    long_table,
-    wide_table,
-)
-from rasch_cli.model.arrays import spans
+from rasch_cli.formats.tables.score_table import APART, JOINT
 from rasch_cli.model.calibration import Calibration
-from rasch_cli.model.design import DesignRecord
-from rasch_cli.model.instrument import key, matching
-from rasch_cli.model.layout import Layout
-from rasch_cli.model.responses import Responses
+from rasch_cli.model.design import DesignRecord, SamplingDesign
+from rasch_cli.model.instrument import key
 
-if TYPE_CHECKING:
-    from rasch_cli.core.persons.posteriors import PersonPosteriors
-
-CELLS_PER_BLOCK = 8_000_000
 FOR_TABLE = ("params", "table", "method", "select", "exclude", "encoding", "sheet")
 
 
@@ -55,12 +40,13 @@ class ScoreOptions(ResponseOptions, SelectionOptions, OmissionOptions, DesignOpt
 @operation
 def score(
     call: Call,
-    responses: Input | None = None,
+    responses: Inputs = (),
     *,
-    params: Input,
+    params: Inputs,
     method: Literal["wle", "eap"] = "wle",
     plausible: Annotated[int, Range(1, 100)] | None = None,
     regress: Names = (),
+    shape: Shape = "auto",
     population: Input | None = None,
     keep: Names = (),
     long: bool = False,
@@ -71,125 +57,152 @@ def score(
     """Measure persons on the parameter table's scale, one row for each row read.
 
     Items are matched by name and scored by the table's codes. EAP and plausible
-    values rest on the population of this file, estimated with the items fixed.
-    The sampling design is the fit's, and is handed on in the table.
+    values rest on the population of each file, estimated with the items fixed.
+    Several files are waves, with one parameter table or one each. The sampling
+    design is the fit's, and is handed on in the table.
     """
-    bayesian, draws = method == "eap" or bool(plausible), plausible or 0
-    if not bayesian and (regress or population is not None):
-        raise UsageError("--regress and --population need --method eap or --plausible.")
-    if regress and population is not None:
-        raise UsageError("--regress estimates the population, so it excludes --population.")
-    if table and bayesian:
-        raise UsageError("--table gives WLEs; --method eap and --plausible need the responses.")
-    if "seed" in call.given and not plausible:
-        raise UsageError("--seed is for --plausible.")
+    assert isinstance(params, tuple) and isinstance(responses, tuple)
+    bayesian = method == "eap" or bool(plausible)
+    _check_options(call, bayesian)
     if table:
-        return _conversion(call, params, reading_of(options))
-    calibration = call.read_parameters(params)
-    if responses is None:
-        raise UsageError("score needs responses, unless it makes the --table.")
-    instrument, xi = calibration.instrument, calibration.logits
+        made = conversion(call.read_parameters(params[0]), reading_of(options), call.notes)
+        return Result(lambda: made)
+    calibrations, files = [call.read_parameters(one) for one in params], call.open_waves(responses)
+    _check_scales(calibrations)
+    parts: tuple[str, ...] = ()
+    if bayesian and population is None:
+        parts = ("weight", "count", *["cluster"] * bool(plausible))
+    tables = zip(calibrations, call.open_all(params))
+    pairs = list(tables) * (len(files) // len(params))
+    waves = [
+        _read(call, file, *pair, parts, regress, keep, options) for file, pair in zip(files, pairs)
+    ]
+    panel = find_panel(waves, call.notes) if len(waves) > 1 else None
+    joint = panel is not None and bayesian and population is None
+    joint &= sum(len(wave.calibration.metrics) for wave in waves) <= limits.DIMENSIONS
+    if bayesian:
+        from rasch_cli.api.populations import Wanted, joint_waves, one_wave
+
+        wanted = Wanted(method == "eap", plausible or 0, shape, seed)
+        each = [(wave.data.responses, wave.calibration.logits) for wave in waves]
+        if joint and panel is not None:
+            found = joint_waves(each, panel, wanted, call.notes)
+        else:
+            known = [
+                None
+                if population is None
+                else read_population(call.open(population), w.calibration)
+                for w in waves
+            ]
+            found = [one_wave(*own, given, wanted, call.notes) for own, given in zip(each, known)]
+        for wave, inferred in zip(waves, found):
+            wave.inferred = inferred
+    if panel is not None:
+        add_gains(waves, panel)
+    relation = "" if len(waves) == 1 else JOINT if joint else APART
+    blocks = score_blocks(waves, method, plausible or 0, long, relation, call.notes)
+    dimensions = list(
+        dict.fromkeys(name for w in waves for name in w.calibration.instrument.dimensions)
+    )
+    count = sum(wave.data.responses.scores.n_persons for wave in waves)
+    call.notes.say(f"scored {count:,} persons on {listing(dimensions)}")
+    shown = (
+        "id",
+        *["wave"] * bool(relation),
+        *(f"{d}_{c}" for d in dimensions for c in ("theta", "se")),
+    )
+    return Result(blocks, () if long else shown)
+
+
+def _check_options(call: Call, bayesian: bool) -> None:
+    # On the command line, responses that are left out stand for standard input.
+    given = {name: value for name, value in call.given.items() if value is not False}
+    if list(map(call.name_of, given.get("responses", ()))) in ([], ["-"]):
+        given.pop("responses", None)
+    estimating = [call.flag(name) for name in ("regress", "shape") if name in given]
+    if not bayesian and (estimating or "population" in given):
+        raise UsageError("--regress, --shape and --population need --method eap or --plausible.")
+    if estimating and "population" in given:
+        raise UsageError(
+            f"{estimating[0]} is for estimating the population, so it excludes --population."
+        )
+    if "seed" in given and "plausible" not in given:
+        raise UsageError("--seed is for --plausible.")
+    tables = len(given["params"])
+    if "table" in given:
+        if bayesian:
+            raise UsageError("--table gives WLEs; --method eap and --plausible need the responses.")
+        if idle := [name for name in given if name not in FOR_TABLE]:
+            names = ("RESPONSES" if name == "responses" else call.flag(name) for name in idle)
+            raise UsageError(f"{listing(names)}: this is for scoring persons, not for --table.")
+    if tables not in (1, len(call.given.get("responses", ())) or 1):
+        raise UsageError("give --params once, or once for each response file.")
+
+
+def _check_scales(calibrations: Sequence[Calibration]) -> None:
+    scales: dict[str, str] = {}
+    mixed = [
+        name
+        for table in calibrations
+        for name, metric in zip(table.instrument.dimensions, table.metrics)
+        if scales.setdefault(key(name), metric.scale) != metric.scale
+    ]
+    remedy = "Put each later wave's table on the first one's scale by rasch link --to."
+    refuse("the parameter tables are on different scales", list(dict.fromkeys(mixed)), remedy)
+
+
+def _read(
+    call: Call,
+    file: InputFile,
+    calibration: Calibration,
+    table: InputFile,
+    parts: tuple[str, ...],
+    regress: Sequence[str],
+    keep: Sequence[str],
+    options: ScoreOptions,
+) -> ScoredWave:
+    """`parts` are those of the design on which the scores depend. The rest is only handed on."""
     record = design_of(options, calibration.method.design)
-    used = record.only("weight", "count") if bayesian and population is None else DesignRecord()
-    named = design_of(options, DesignRecord()).columns if "replicates" not in options else []
+    if "cluster" in parts:  # Replicates show the primary units where no clusters are named.
+        parts += (
+            ("strata",)
+            if record.cluster
+            else ("replicates", "fay", "replicate_factor", "jackknife")
+        )
+    used = record.only(*parts)
+    # A column that was typed must exist, even where the scores do not depend on it.
+    named = [name for name in record.columns if name not in calibration.method.design.columns]
     reading = reading_of(
         options,
+        calibration.method,
         design=used,
         regress=regress,
-        keep=(*keep, *named),
+        keep=keep,
+        required=named,
         carried=record.columns,
         numeric=record.only("weight", "count", "replicates").columns,
         every_row=True,
     )
-    data = read_for_instrument(call.open(responses), instrument, reading, call.notes)
-    if used.count:
-        record = replace(record, count="")
-    scores, conditioned = data.responses.scores, [column_name(spec) for spec in regress]
-    names = (*keep, *conditioned, *record.columns)
-    kept = [data.column(name) for pattern in names for name in matching(pattern, data.columns)]
-    persons = {"id": data.id_text()}
-    persons |= {
-        c.name: c.array if arrow.is_number(c.array.type) else c.text
-        for c in kept
-        if key(c.name) != "id" or data.ids is None
-    }
-    terms = set(map(key, data.responses.covariates.terms if data.responses.covariates else ()))
-    marked = tuple(name + NUMERIC * (key(name) in terms) for name in conditioned)
-    settings = dict(zip(SETTINGS, (method, format_missing(marked), "")))
-    settings |= record_cells(record, IN_SCORES)
-    if bayesian:
-        posteriors, covered = _posteriors(call, data.responses, calibration, population)
-
-    def blocks() -> Iterator[Table]:
-        rng = np.random.default_rng(seed)
-        size = max(1000, CELLS_PER_BLOCK // max(32, len(instrument.parts) * (draws + 6)))
-        for rows in spans(scores.n_persons, size):
-            call.notes.progress(f"scored {rows.start:,} of {scores.n_persons:,} persons")
-            block = scores.persons(rows)
-            measures = wle_by_dimension(instrument, xi, block)
-            count, dimensions = block.n_persons, {}
-            if method == "eap":
-                mean, sd = posteriors.mean(rows), posteriors.sd(rows)
-            if draws:
-                values, adjustment = posteriors.draw(rows, draws, rng), posteriors.adjustment(rows)
-            for name, metric, own in zip(instrument.dimensions, calibration.metrics, measures):
-                drawn = (np.full((draws, count), np.nan), np.full(count, np.nan)) if draws else ()
-                if bayesian and name in covered:
-                    d = covered.index(name)
-                    own = replace(own, theta=mean[d], se=sd[d]) if method == "eap" else own
-                    drawn = (values[d], adjustment[d]) if draws else ()
-                dimensions[name] = dimension_columns(metric, own, *drawn)
-            yield (long_table if long else wide_table)(
-                {name: column[rows] for name, column in persons.items()},
-                dimensions,
-                {name: constant(text, count) for name, text in settings.items()},
-            )
-
-    call.notes.say(f"scored {scores.n_persons:,} persons on {listing(instrument.dimensions)}")
-    shown = ("id", *(f"{d}_{c}" for d in instrument.dimensions for c in ("theta", "se")))
-    return Result(blocks, () if long else shown)
+    data = read_for_instrument(file, calibration.instrument, reading, call.notes)
+    responses = data.responses
+    if not parts:
+        responses = replace(
+            responses, design=_design_if_present(file, record, data.columns) or responses.design
+        )
+    metrics = metrics_in_use(calibration, responses, (file.name, table.name), call.notes)
+    handed_on: DesignRecord = replace(record, count="") if used.count else record
+    return ScoredWave(
+        file.path, replace(calibration, metrics=tuple(metrics)), data, handed_on, reading
+    )
 
 
-def _conversion(call: Call, params: Input, reading: Reading) -> Result:
-    # On the command line, responses that are left out stand for standard input.
-    given = [
-        n for n, v in call.given.items() if not isinstance(v, str | bool | tuple) or v and v != "-"
-    ]
-    if idle := [name for name in given if name not in FOR_TABLE]:
-        names = ("RESPONSES" if name == "responses" else call.flag(name) for name in idle)
-        raise UsageError(f"{listing(names)}: this is for scoring persons, not for --table.")
-    calibration, rows = call.read_parameters(params), []
-    instrument = calibration.instrument
-    reading.check_selection(instrument.names, call.notes)
-    chosen = np.array([reading.selected(name) for name in instrument.names])
-    if not chosen.any():
-        raise InputError("no items are left. Check --select and --exclude.")
-    for part, metric in zip(instrument.parts, calibration.metrics):
-        if not (own := chosen[part.items]).any():
-            continue
-        steps = calibration.logits[part.steps][own[part.layout.item_of_step]]
-        measures = conversion_table(Layout(part.layout.m[own]), steps)
-        columns = dimension_columns(metric, measures)
-        for raw, (theta, se) in enumerate(zip(columns["theta"], columns["se"])):
-            row = {"dimension": part.name, "raw": raw, "theta": theta, "se": se}
-            rows.append(row | {"extreme": measures.extreme[raw], "scale": metric.scale})
-    return Result(lambda: CONVERSION.of_rows(rows))
-
-
-def _posteriors(
-    call: Call, responses: Responses, calibration: Calibration, population: Input | None
-) -> tuple["PersonPosteriors", list[str]]:
-    """The posteriors, and the dimensions that they cover."""
-    from rasch_cli.core.persons.posteriors import given_population, own_population
-
-    instrument, xi = calibration.instrument, calibration.logits
-    if population is not None:
-        known = read_population(call.open(population), calibration)
-        return given_population(responses, xi, known), instrument.dimensions
-    answered = np.array([responses.counts[part.categories].any() for part in instrument.parts])
-    if answered.any() and not answered.all():
-        names = listing(np.array(instrument.dimensions)[~answered])
-        call.notes.warn(f"nobody answered {names}, so those scores are blank")
-        responses = responses.items(np.flatnonzero(answered[instrument.dimension_of_item]))
-        xi = xi[answered[instrument.dimension_of_step]]
-    return own_population(responses, xi, call.notes), responses.instrument.dimensions
+def _design_if_present(
+    file: InputFile, record: DesignRecord, columns: Columns
+) -> SamplingDesign | None:
+    """WLEs need no design, but the items' displacement is best measured under it."""
+    record = record.only("weight", "cluster")
+    try:
+        require_columns(file.name, record, columns)
+        return read_design(record, columns)
+    except InputError:
+        return None

@@ -8,8 +8,9 @@ import numpy as np
 
 from rasch_cli.api.calls import Call
 from rasch_cli.api.options import DesignOptions, FileOptions, design_of
-from rasch_cli.api.parameters import Inputs
-from rasch_cli.api.samples import Group, Sample, read_samples
+from rasch_cli.api.parameters import Inputs, Texts
+from rasch_cli.api.responses import reading_of
+from rasch_cli.api.samples import Group, Sample, label_key, read_samples
 from rasch_cli.core.numerics.parallel import ordered_map
 from rasch_cli.core.survey.comparison import Estimates, Wave, compare
 from rasch_cli.core.survey.statistics import Statistics
@@ -27,12 +28,12 @@ MOST_ADJUSTMENT = 0.15
 
 
 class StatisticsOptions(FileOptions, DesignOptions, total=False):
-    missing: "Texts"
+    missing: Texts
 
 
 @dataclass(frozen=True)
 class Question:
-    """With `totals`, the groups of each shorter list of `by` columns are given too, and everyone."""
+    """With `totals`, everyone is a group too, and so are those of the first `by` columns alone."""
 
     wanted: Statistics
     by: tuple[str, ...]
@@ -44,7 +45,7 @@ class Question:
 
 
 def _shortfall(sample: Sample, question: Question) -> str:
-    """Why these plausible values serve only for means, or nothing. Refuses if not even for those."""
+    """Why these plausible values serve only for means, if so. Refuses if not even for those."""
     wave, record = sample.wave, sample.record
     if question.use == "wle" or question.pv:
         return ""
@@ -68,7 +69,10 @@ def _shortfall(sample: Sample, question: Question) -> str:
     ):
         return "were not drawn with these clusters"
     if len(by) > 1 and not set(map(key, by)) <= set(map(key, wave.crossed)):
-        return f"were not drawn within each cell of {listing(by)}, which score crosses only if they come first in --regress and are large enough"
+        return (
+            f"were not drawn within each cell of {listing(by)}, which are crossed only if they "
+            "come first in --regress and the cells are large enough"
+        )
     return ""
 
 
@@ -76,14 +80,12 @@ def _groups(samples: Sequence[Sample], question: Question) -> Iterator[tuple[Gro
     """Each group, with any group to subtract from it."""
     depth = len(question.by)
     found = {group: True for sample in samples for group in sample.members}
-    order = {
-        name: k for k, name in enumerate(dict.fromkeys(n for g in found for n in enumerate(g)))
-    }
-    ranks = {name: k for s in samples[::-1] for k, name in enumerate(s.ranked)}
-    groups = sorted(found, key=lambda g: [(ranks[name], order[name]) for name in enumerate(g)])
+    spelt = [dict.fromkeys(k for s in samples for k in s.labels[key(name)]) for name in question.by]
+    ranks = [{name: k for k, name in enumerate(keys)} for keys in spelt]
+    groups = sorted(found, key=lambda group: [rank[name] for rank, name in zip(ranks, group)])
     yield from ((group, None) for group in groups if question.totals or len(group) == depth)
     if question.versus is not None:
-        reference = samples[0].label_key(question.versus)
+        reference = label_key(question.versus)
         if not any(len(group) == depth and group[-1] == reference for group in groups):
             labels = dict.fromkeys(
                 v for s in samples for v in s.labels[key(question.by[-1])].values()
@@ -180,11 +182,15 @@ def _dimension_rows(
                 continue
             labels = [sample.labels[key(name)][k] for name, k in zip(question.by, group)]
             versus = "" if reference is None else sample.labels[key(question.by[-1])][reference[-1]]
-            shared = {"source": sample.wave.source, "dimension": scored.name, "scale": scored.scale}
+            shared: dict[str, Any] = {
+                "source": sample.wave.source,
+                "dimension": scored.name,
+                "scale": scored.scale,
+            }
             shared |= {
                 "group": [*labels, *[""] * (len(question.by) - len(group))],
                 "versus": versus,
-            }  # type: ignore[dict-item]
+            }
             for s, name in enumerate(question.wanted.names):
                 numbers = {column: v[s] for column, v in vars(one).items() if column != "n"}
                 yield sample, shared | numbers | {"statistic": name, "n": one.n}
@@ -216,7 +222,11 @@ def statistic_rows(
         ScoreFile(file, question.use == "plausible", question.pv) for file in call.open_all(scores)
     ]
     samples = read_samples(
-        files, question.by, lambda record: design_of(options, record), options, notes
+        files,
+        question.by,
+        lambda record: design_of(options, record),
+        reading_of({"missing": options.get("missing", ())}),
+        notes,
     )
     _check_scales(samples)
     shortfalls = [

@@ -29,11 +29,18 @@ SEED = Option("--seed", "Seed of random draws.")
 PARAMS = Option("--params", "The parameter table.")
 REGRESS = Option(
     "--regress",
-    "Columns on which ability depends. Add :cat or :num to a name to say which kind it is.",
+    "Columns or patterns on which ability depends. Add :cat or :num to say which kind.",
     "COLS",
+)
+SHAPE = Option("--shape", "Of the persons' distribution: normal, or a mixture of normals.")
+STATISTICS = (
+    Option("--against", "The wave from which each change counts."),
+    Option("--use", "WLEs overstate spread, and understate growth on short scales."),
+    Option("--missing", "Values of --by columns that mean no answer.", "[COL=]CODES"),
 )
 RESPONSE_FILE = section(
     READING,
+    Option("--delivery", "Whether earlier answers chose the items.  [default: as the data show]"),
     Option(
         "--id",
         "The id column, or 'none'.  [default: one named like id, or an unnamed first column]",

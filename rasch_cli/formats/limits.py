@@ -18,4 +18,6 @@ TABLE_ROWS = 50_000
 # Replicate weights, and the persons that a column of frequencies may add up to.
 REPLICATES = 1_000
 COUNTED_PERSONS = 50_000_000
-REGRESSION_TERMS = 500
+# The groups of one column, and the other terms of a latent regression.
+GROUPS = 1_000
+REGRESSION_TERMS = 2_000

@@ -90,8 +90,9 @@ class Method:
 class Calibration:
     """A parameter table. NaN stands for a blank.
 
-    Per step: `xi`, `xi_se`, `xi_pooled`, `p`, `status`, the `extra` columns, and `cov`, which is
-    [steps, longest item] and holds the covariance with the item's own steps.
+    Per step: `xi`, `xi_se`, `xi_pooled`, `p`, `status`, the `extra` columns, `n_at_step`, which
+    counts the responses in the category above, and `cov`, which is
+       [steps, longest item] and holds the covariance with the item's own steps.
     Per item: `n`, `location_se`. Per dimension: `metrics`.
     """
 
@@ -103,6 +104,7 @@ class Calibration:
     p: Floats
     n: Floats
     location_se: Floats
+    n_at_step: Floats
     status: tuple[str, ...]
     metrics: tuple[Metric, ...]
     method: Method = Method()
@@ -118,7 +120,10 @@ class Calibration:
         layout = instrument.layout
         names = dimension_fingerprints(instrument, xi)
         blank: dict[str, Any] = {
-            **{name: np.full(layout.n_steps, NAN) for name in ("xi_se", "xi_pooled", "p")},
+            **{
+                name: np.full(layout.n_steps, NAN)
+                for name in ("xi_se", "xi_pooled", "p", "n_at_step")
+            },
             **{name: np.full(layout.n_items, NAN) for name in ("n", "location_se")},
             "cov": np.full((layout.n_steps, layout.m.max()), NAN),
             "status": ("ok",) * layout.n_steps,
@@ -183,13 +188,13 @@ class Calibration:
         )
         return replace(moved, metrics=tuple(metrics))
 
-    def aligned(self, r: Floats, s: Floats) -> "Calibration":
+    def aligned(self, r: Floats, s: Floats, named: bool = True) -> "Calibration":
         """With these constants from fitted logits, under any reporting map that it has."""
         constants = [(float(a), float(b)) for a, b in zip(r, s)]
         scales = [
             replace(m, r=a, s=b, alpha=1 / a).scale for m, (a, b) in zip(self.metrics, constants)
         ]
-        name = alignment_name(scales)
+        name = alignment_name(scales) * named
         return self.on_metrics(
             [
                 replace(m, r=m.multiply * a, s=m.multiply * b + m.add, alignment=name)

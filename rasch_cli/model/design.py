@@ -79,6 +79,16 @@ class SamplingDesign:
         replicates = self.replicates and replace(self.replicates, rows=self.replicates.rows[rows])
         return SamplingDesign(weights, clusters, strata, self.stratum_sizes, replicates)
 
+    def primary_units(self) -> Ints | None:
+        """The clusters, or else the sets of persons whose weights the replicates move alike."""
+        if self.clusters is not None or self.replicates is None:
+            return self.clusters
+        keys = np.zeros(len(self.replicates.factors))
+        mix = np.random.default_rng(0).uniform(size=self.replicates.size)
+        for column, weight in zip(self.replicates.factors.T, mix):
+            keys += weight * ((column > 1.2).astype(np.int8) - (column < 0.8))
+        return np.unique(keys[self.replicates.rows], return_inverse=True)[1]
+
     def normalised(self) -> "SamplingDesign":
         """The design of a whole sample: weights of mean 1, and the strata's sizes counted."""
         weights, sizes = self.weights, None

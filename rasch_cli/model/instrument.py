@@ -58,20 +58,30 @@ class Item:
     codes: Codes
     missing: tuple[str, ...] = ()
     marking: Marking = Marking()
+    # Codes that nobody chose, and that were merged with a neighbour for that reason.
+    unused: tuple[str, ...] = ()
 
     @property
     def merged(self) -> bool:
         return any(len(group) > 1 for group in self.codes)
 
+    @property
+    def observed_codes(self) -> Codes:
+        return tuple(
+            tuple(code for code in group if code not in self.unused) for group in self.codes
+        )
+
     def matching_steps(self, other: "Item") -> dict[int, int]:
         """Which of the other's steps, from 0, lies between the same codes as each of these.
 
         None does if each item has a code that the other lacks, as when 1–4 was recoded to 0–3.
+        A code that went unused does not change the category that it was merged into.
         """
         own, theirs = ([frozenset(map(key, group)) for group in i.codes] for i in (self, other))
         known, others = frozenset().union(*own), frozenset().union(*theirs)
         if not (known <= others or others <= known):
             return {}
+        own, theirs = ([frozenset(map(key, g)) for g in i.observed_codes] for i in (self, other))
         places = {sides: k for k, sides in enumerate(zip(theirs, theirs[1:]))}
         return {k: places[sides] for k, sides in enumerate(zip(own, own[1:])) if sides in places}
 

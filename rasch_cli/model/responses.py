@@ -59,13 +59,22 @@ class Responses:
 
     def items(self, chosen: Ints) -> "Responses":
         instrument = Instrument(self.instrument.items[i] for i in chosen)
-        return replace(self, instrument=instrument, scores=self.scores.items(chosen))
+        delivery = replace(self.delivery, routed_item=None)
+        return replace(
+            self, instrument=instrument, scores=self.scores.items(chosen), delivery=delivery
+        )
 
     def reweighted(self, weights: Floats) -> "Responses":
         """The same responses under other weights, with the counts already made."""
         reweighted = replace(self, design=replace(self.design, weights=weights))
         vars(reweighted).update(counts=self.counts)
         return reweighted
+
+    def delivered(self, delivery: Delivery) -> "Responses":
+        """With this diagnosis, and the counts already made."""
+        delivered = replace(self, delivery=delivery)
+        vars(delivered).update(counts=self.counts)
+        return delivered
 
     def pooled(self) -> "Responses":
         """The same responses as one dimension, with the counts already made."""

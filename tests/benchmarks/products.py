@@ -67,7 +67,7 @@ def _measure():
         read_codebook(InputFile(str(WORK / "like_items.csv"))),
         InputFile(str(WORK / "once.csv")),
     )
-    five = read_for_fit(file, codebook, Reading(), "pcm", False, Notes()).responses
+    five = read_for_fit([file], codebook, Reading(), "pcm", False, Notes()).responses
     single, double, free = (
         _rate(np.float32),
         _rate(np.float64),

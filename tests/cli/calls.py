@@ -15,6 +15,8 @@ CALLS = {
     "link": "fit2.csv --to scale1.csv",
     "score": f"wave1.csv {SCORING}",
     "trend": "scores1.csv --cluster school",
+    "describe": "scores1.csv --by group --versus A --percentiles 10,90 --levels 0",
+    "rescale": "scale1.csv --mean 500 --sd 100 --on scores1.csv",
     "simulate": "scale1.csv --persons 2000 --missing-rate 0.1",
 }
 

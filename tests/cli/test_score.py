@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rasch_cli.api import score as command
+from rasch_cli.api import scored_waves as command
 from tests.support import rasch, read_table
 
 pytestmark = pytest.mark.usefixtures("waves")

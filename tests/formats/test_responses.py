@@ -218,7 +218,7 @@ def test_an_item_bank_is_stored_sparsely_with_the_same_results(command, monkeypa
     wide.to_parquet("wide.parquet")
 
     def storage():
-        read = read_for_fit(InputFile("bank.parquet"), None, Reading(), "pcm", False, Notes())
+        read = read_for_fit([InputFile("bank.parquet")], None, Reading(), "pcm", False, Notes())
         return type(read.responses.scores)
 
     assert storage() is scores.SparseScores

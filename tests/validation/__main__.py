@@ -7,10 +7,13 @@ from tests.validation import (
     accuracy,
     constants,
     coverage,
+    delivery,
     design,
     estimators,
     item_checks,
+    plausible,
     table2,
+    wave_designs,
     waves,
 )
 from tests.validation.harness import failures

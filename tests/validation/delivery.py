@@ -24,7 +24,11 @@ def _refused(rng, name, persons):
 def refusals():
     for designs, bounds in ((ROUTED, {"low": 0.95}), (FIXED, {"high": 0.01})):
         for name in designs:
-            runs = [r for n, count in ((2000, 200), (20_000, 30)) for r in replicate(_refused, count, name, n)]
+            runs = [
+                r
+                for n, count in ((2000, 200), (20_000, 30))
+                for r in replicate(_refused, count, name, n)
+            ]
             claim(f"{name}, refused by the pairwise fits", np.mean(runs), **bounds)
 
 
@@ -47,9 +51,15 @@ def _shape_once(rng, shape, items, steps, dimensions, persons):
         theta = 0.5 * theta + np.sqrt(0.75) * shaped(rng, shape, (persons, 1))
     xi = spaced_steps(instrument, 1.5, 0.8)
     frame = frame_of(simulated(instrument, xi, 1.5 * theta, rng))
-    book = pd.DataFrame({"item": instrument.names, "dimension": [i.dimension for i in instrument.items]})
+    book = pd.DataFrame(
+        {"item": instrument.names, "dimension": [i.dimension for i in instrument.items]}
+    )
     fit, normal = (rasch_cli.fit_marginal(frame, items=book, shape=s) for s in (None, "normal"))
-    return *_recovery(fit.table, xi), fit.summary["shape"][0] == "normal", _recovery(normal.table, xi)[1]
+    return (
+        *_recovery(fit.table, xi),
+        fit.summary["shape"][0] == "normal",
+        _recovery(normal.table, xi)[1],
+    )
 
 
 def marginal():
@@ -67,8 +77,11 @@ def shapes():
     for shape in ("skewed", "mildly skewed to the left", "two humps"):
         for scale in ((12, 1, 1), (8, 3, 1), (6, 2, 2)):
             for persons, count in ((2000, 100), (20_000, 40)):
-                slope, cover, normal, before = np.mean(replicate(_shape_once, count, shape, *scale, persons), axis=0)
-                label = f"{shape}, {scale[2]} × {scale[0]} items of {scale[1] + 1} categories, {persons:,} persons"
+                slope, cover, normal, before = np.mean(
+                    replicate(_shape_once, count, shape, *scale, persons), axis=0
+                )
+                test = f"{scale[2]} × {scale[0]} items of {scale[1] + 1} categories"
+                label = f"{shape}, {test}, {persons:,} persons"
                 claim(f"{label}, slope", slope, 0.95, 1.05)
                 claim(f"{label}, coverage", cover, low=0.9)
                 rows.append([label, f"{1 - normal:.0%}", f"{before:.1%}", f"{cover:.1%}"])
@@ -86,7 +99,9 @@ def _alignment_once(rng, rule, estimator, persons):
         given[12:] = abler
     else:
         by_score = first.sum(axis=0) >= 8
-        given[8:] = {"a dimension for the abler": abler, "a dimension by score": by_score}.get(rule, first[3] > 0)
+        given[8:] = {"a dimension for the abler": abler, "a dimension by score": by_score}.get(
+            rule, first[3] > 0
+        )
     frame = frame_of(deliveries.masked((responses, xi), given)[0])
     book = pd.DataFrame({"item": instrument.names, "dimension": [*"a" * 8, *"b" * 8]})
     table = rasch_cli.align(getattr(rasch_cli, estimator)(frame, items=book)).table
@@ -94,7 +109,20 @@ def _alignment_once(rng, rule, estimator, persons):
 
 
 def alignment():
-    for rule in ("a dimension for the abler", "some items for the abler", "a dimension by score", "a dimension behind a skip rule"):
+    for rule in (
+        "a dimension for the abler",
+        "some items for the abler",
+        "a dimension by score",
+        "a dimension behind a skip rule",
+    ):
         for estimator in ("fit_pairwise", "fit_marginal"):
-            gaps = [g for n, count in ((2000, 30), (20_000, 6)) for g in replicate(_alignment_once, count, rule, estimator, n)]
-            claim(f"{rule}, {estimator}, identical dimensions end apart by", np.mean(np.abs(gaps)), high=0.1)
+            gaps = [
+                g
+                for n, count in ((2000, 30), (20_000, 6))
+                for g in replicate(_alignment_once, count, rule, estimator, n)
+            ]
+            claim(
+                f"{rule}, {estimator}, identical dimensions end apart by",
+                np.mean(np.abs(gaps)),
+                high=0.1,
+            )

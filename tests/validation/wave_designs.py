@@ -53,7 +53,15 @@ def _report(label, runs, rows, low=0.92, high=0.98, ratio=True):
     claim(f"{label}, coverage of change", hit.mean(), low, high)
     if ratio:
         claim(f"{label}, error over the true sd", relative, 0.85, 1.15)
-    rows.append([label, f"{error.mean():+.3f}", f"{np.sqrt(np.mean(se**2)):.3f}", f"{relative:.2f}", f"{hit.mean():.1%}"])
+    rows.append(
+        [
+            label,
+            f"{error.mean():+.3f}",
+            f"{np.sqrt(np.mean(se**2)):.3f}",
+            f"{relative:.2f}",
+            f"{hit.mean():.1%}",
+        ]
+    )
 
 
 HEADER = ["design", "bias", "change_se", "over the true error", "coverage"]
@@ -115,7 +123,10 @@ def _moved_once(rng, movement):
     anchored = rasch_cli.fit_pairwise(waves[1], cluster="school", anchors=first.table[:15])
     joint = rasch_cli.fit_pairwise(waves, cluster="school")
     base = rasch_cli.score(waves[0], params=first, plausible=5)
-    later = [rasch_cli.score(waves[1], params=t, plausible=5) for t in (rasch_cli.link(second, to=first), anchored, first)]
+    later = [
+        rasch_cli.score(waves[1], params=t, plausible=5)
+        for t in (rasch_cli.link(second, to=first), anchored, first)
+    ]
     tables = [rasch_cli.trend(base, own).table for own in later]
     tables.append(rasch_cli.trend(rasch_cli.score(waves, params=joint, plausible=5)).table)
     return [_change(table, GROWTH) for table in tables]
@@ -123,7 +134,11 @@ def _moved_once(rng, movement):
 
 def moving_items():
     rows = []
-    for movement, low in (("wobble of sd 0.1", 0.91), ("one of eight a logit off", 0.85), ("three of eight 0.25 off one way", 0.85)):
+    for movement, low in (
+        ("wobble of sd 0.1", 0.91),
+        ("one of eight a logit off", 0.85),
+        ("three of eight 0.25 off one way", 0.85),
+    ):
         runs = np.array(replicate(_moved_once, RUNS, movement))
         for k, how in enumerate(("linked", "anchored", "not refitted", "concurrent")):
             _report(f"{movement}, {how}", runs[:, k], rows, low, 1, ratio=False)

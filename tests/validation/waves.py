@@ -39,7 +39,7 @@ def _drift_once(rng, estimator, kind):
     xi, items = _drifted(rng, kind)
     earlier = calibrate(_wave(rng, spaced_steps(INSTRUMENT), 0)[0], estimator)
     later = calibrate(_wave(rng, xi, GROWTH)[0], estimator)
-    flagged = np.array([row.status == "drifted" for row in link(later, earlier, 3, Notes())[1]])
+    flagged = np.array([row.status == "drifted" for row in link(later, [earlier], 3, Notes())[1]])
     return *flagged[items], (np.delete(flagged, items) if kind else flagged).any()
 
 

@@ -9,6 +9,7 @@ command = Command(
     fit_marginal,
     *shared.MODEL,
     shared.REGRESS,
+    shared.SHAPE,
     Option("--origin", "Whose mean is 0 in dimensions without anchors."),
     *shared.FIT,
     *outputs(

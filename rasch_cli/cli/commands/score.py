@@ -7,17 +7,18 @@ from rasch_cli.cli.options import Option, section
 
 command = Command(
     score,
-    shared.PARAMS,
+    Option("--params", "The parameter table. Repeat it to give one for each response file."),
     Option(
         "--method", "Weighted likelihood, or the posterior mean, which borrows across dimensions."
     ),
-    Option("--keep", "Columns to copy into the table.", "COLS"),
+    Option("--keep", "Columns or patterns to copy into the table.", "COLS"),
     Option("--long", "One row per person and dimension."),
     Option("--table", "Write the raw score to measure table instead."),
     *section(
         "Population",
         Option("--plausible", "Add N plausible values for each dimension.", "N"),
         shared.REGRESS,
+        shared.SHAPE,
         Option("--population", "A latent table to use, instead of estimating one."),
         shared.SEED,
     ),

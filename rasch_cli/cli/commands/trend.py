@@ -8,7 +8,7 @@ from rasch_cli.cli.options import Option
 command = Command(
     trend,
     Option("--by", "Report each group of this column.", "COL"),
-    Option("--use", "WLE means understate growth on short scales."),
+    *shared.STATISTICS,
     *shared.INHERITED_DESIGN,
     example="rasch trend scores1.parquet scores2.parquet",
 )

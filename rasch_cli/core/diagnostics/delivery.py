@@ -125,7 +125,7 @@ def diagnose(instrument: Instrument, scores: Scores, counts: Floats, declared: s
     if not whole.matters:
         return Delivery()
     if declared != "fixed":
-        ends = (_by_item(sample, lambda x, end=end: x == end(x)) for end in (np.min, np.max))
+        ends = _by_item(sample, lambda x: x == x.min()), _by_item(sample, lambda x: x == x.max())
         everything = Answers(*map(dense, (answered, z, *ends)))
 
         def routing(own: slice) -> tuple[str, int] | None:

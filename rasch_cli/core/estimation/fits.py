@@ -7,7 +7,7 @@ import numpy as np
 
 from rasch_cli.core.estimation.constraints import Anchors
 from rasch_cli.errors import Cause, Notes, NotEstimable, listing
-from rasch_cli.model.arrays import Floats
+from rasch_cli.model.arrays import Bools, Floats
 from rasch_cli.model.calibration import Calibration, Method
 from rasch_cli.model.instrument import Instrument
 from rasch_cli.model.layout import Layout
@@ -95,7 +95,7 @@ def item_counts(responses: Responses) -> tuple[Floats, Floats]:
     return layout.item_sums(responses.counts), share
 
 
-def _status(responses: Responses, fit: Fit, anchors: Anchors) -> tuple[str, ...]:
+def _status(responses: Responses, fit: Fit, anchors: Anchors, opposed: Bools) -> tuple[str, ...]:
     instrument = responses.instrument
     layout = instrument.layout
     upper = np.flatnonzero(layout.score > 0)
@@ -105,6 +105,7 @@ def _status(responses: Responses, fit: Fit, anchors: Anchors) -> tuple[str, ...]
         | np.isfinite(anchors.locations)[layout.item_of_step],
         "sparse": np.minimum(responses.counts[upper - 1], responses.counts[upper]) < SPARSE_COUNT,
         "merged": np.array([item.merged for item in instrument.items])[layout.item_of_step],
+        "negative": opposed[layout.item_of_step],
         "unconverged": ~converged[instrument.dimension_of_step],
     }
     return tuple(
@@ -120,13 +121,26 @@ def centred_location_variances(layout: Layout, covariance: Floats) -> Floats:
 
 
 def to_calibration(
-    responses: Responses, fit: Fit, xi_pooled: Floats, anchors: Anchors, method: Method
+    responses: Responses,
+    fit: Fit,
+    xi_pooled: Floats,
+    anchors: Anchors,
+    method: Method,
+    opposed: Bools | None = None,
 ) -> Calibration:
+    """`opposed` marks the items that clearly run against their dimension."""
     instrument = responses.instrument
     n, p = item_counts(responses)
-    status = _status(responses, fit, anchors)
+    status = _status(responses, fit, anchors, n < 0 if opposed is None else opposed)
     table = Calibration.of_steps(
-        instrument, fit.xi, xi_pooled=xi_pooled, n=n, p=p, status=status, method=method
+        instrument,
+        fit.xi,
+        xi_pooled=xi_pooled,
+        n=n,
+        p=p,
+        n_at_step=responses.counts[instrument.layout.score > 0],
+        status=status,
+        method=method,
     )
     if fit.covariance is None:
         return table

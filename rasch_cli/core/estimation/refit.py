@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from rasch_cli.core.diagnostics.delivery import implied_covariates
 from rasch_cli.core.estimation.constraints import Anchors
-from rasch_cli.core.estimation.fits import Settings, item_counts
+from rasch_cli.core.estimation.fits import Settings
 from rasch_cli.core.estimation.pairwise.calibrate import fit_pairwise
+from rasch_cli.core.scaling.shares import shares
 from rasch_cli.errors import Notes
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.responses import Responses
@@ -37,9 +39,13 @@ def refitter(fitted: Calibration) -> Callable[[Responses], Calibration]:
             from rasch_cli.core.estimation.marginal.calibrate import fit_marginal
 
             settings = Settings(model, max_iter=200, tol=2e-4, errors=False)
-            result = fit_marginal(responses, anchors, settings, method.origin, Notes())
+            data, shape = (
+                replace(responses, covariates=implied_covariates(responses)),
+                method.shape or "normal",
+            )
+            result = fit_marginal(data, anchors, settings, method.origin, Notes(), shape)
             fit, pooled = result.fit, result.pooled
         xi = fit.xi / fitted.per_step("alpha") + np.nan_to_num(fitted.per_step("link_shift"))
-        return replace(fitted, xi=xi, xi_pooled=pooled, p=item_counts(responses)[1])
+        return replace(fitted, xi=xi, xi_pooled=pooled, p=shares(responses, fit.xi, Notes()))
 
     return refit

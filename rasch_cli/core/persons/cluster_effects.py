@@ -14,7 +14,7 @@ LEAST_SHARE, MOST_SHARE = 0.01, 0.8
 
 
 def _classes(structure: Structure, group: Ints, cluster: Ints, least: int) -> Ints:
-    """For each group, its class: the groups that can share clusters with it, if they have enough."""
+    """Each group's class: the groups that can share clusters with it, if they have enough."""
     home = np.zeros(cluster.max() + 1, np.intp)
     home[cluster] = group
     classes = np.zeros(structure.n_groups, np.intp)

@@ -11,7 +11,7 @@ def transposed(matrices: Floats) -> Floats:
 
 def draw_normal(precision: Floats, linear: Floats, rng: np.random.Generator) -> Floats:
     """[n, D] with these precisions [n, D, D], and the means precision⁻¹ linear."""
-    noise = rng.standard_normal(linear.shape)
+    noise = rng.standard_normal((len(linear), linear.shape[1]))
     if linear.shape[1] == 1:  # LAPACK's overhead on thousands of numbers would dominate.
         return (linear + np.sqrt(precision[:, 0]) * noise) / precision[:, 0]
     shaken = linear[:, :, None] + np.linalg.cholesky(precision) @ noise[:, :, None]

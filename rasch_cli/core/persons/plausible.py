@@ -188,13 +188,14 @@ class _Sampler:
         self.means += shift
         moves = self._spread(shift, self.group)
         if self.terms.shape[1]:
-            totals = ((gradient - self.tau * moves) * self.overall_weights) @ self.terms
+            of_terms = ((gradient - self.tau * moves) * self.overall_weights) @ self.terms
             informed = np.array([np.abs(root).max() < 0.5 for root in self.site_roots])[:, None]
-            noise = rng.standard_normal(totals.shape)
-            moves += self._shift_slopes(self.site_roots, totals * informed, noise * informed)
+            noise = rng.standard_normal(of_terms.shape)
+            moves += self._shift_slopes(self.site_roots, of_terms * informed, noise * informed)
         gradient = (gradient - self.tau * moves) * self.weights
         size = len(gradient)
-        hessians, totals = np.empty((len(self.by_shape), size, size, size)), []
+        hessians: Floats = np.empty((len(self.by_shape), size, size, size))
+        totals = []
         for hessian, (_, rows) in zip(hessians, self.by_shape):
             own = residuals[:, rows]
             hessian[:] = (own * curvature[:, None, rows]) @ own.T

@@ -38,6 +38,14 @@ class Measures:
     items: Ints
     extreme: Bools
 
+    @staticmethod
+    def of_nobody(count: int) -> "Measures":
+        """For persons who answered nothing."""
+        blank = np.full(count, np.nan)
+        return Measures(
+            blank, blank, np.zeros(count, np.int32), np.zeros(count, np.int16), blank > 0
+        )
+
 
 def _polynomial(coefficients: Floats, x: Floats) -> tuple[Floats, Floats]:
     """Value and slope, by Horner's rule; `coefficients` is [powers from the highest, persons]."""

@@ -76,8 +76,11 @@ def _marginal_shifts(responses: Responses, xi: Floats) -> tuple[Ints, Floats, Fl
     return np.arange(layout.n_items), layout.item_means(found.xi - xi), variances
 
 
-def displacement(responses: Responses, xi: Floats) -> Displacement:
-    """`xi` is in logits. Each item is refitted as a whole, keeping the spacing of its steps."""
+def displacement(responses: Responses, xi: Floats, wanted: Bools) -> Displacement:
+    """`xi` is in logits. Each item is refitted as a whole, keeping the spacing of its steps.
+
+    Dimensions without any of the items `wanted` are passed over.
+    """
     instrument, layout = responses.instrument, responses.instrument.layout
     shift, variance = np.full((2, layout.n_items), np.nan)
     answers = layout.item_sums(responses.counts)
@@ -86,7 +89,7 @@ def displacement(responses: Responses, xi: Floats) -> Displacement:
     routed = dict(responses.delivery.routed)
     for d, name in enumerate(instrument.dimensions):
         items = np.flatnonzero(usable & (instrument.dimension_of_item == d))
-        if len(items) < 2:
+        if wanted[items].sum() < 2:
             continue
         own, steps = responses.items(items), xi[np.isin(layout.item_of_step, items)]
         try:

@@ -49,6 +49,9 @@ class Profile:
             layout.score < layout.m[layout.item_of_category], np.roll(at_or_above, -1), 0
         )
         counts = (at_or_above - above) * calibration.n[layout.item_of_category]
+        if np.isfinite(calibration.n_at_step).all():
+            counts[layout.score > 0], counts[layout.score == 0] = calibration.n_at_step, 0
+            counts[layout.score == 0] = calibration.n - layout.item_sums(counts)
         opposed = np.array(["negative" in calibration.status[k] for k in layout.step_start[:-1]])
         return Profile(calibration.instrument, thurstone(layout, xi), xi, counts, opposed)
 
@@ -118,9 +121,9 @@ def _expected_at_ends(item: Item, counts: Floats, other: Item, steps: Floats) ->
     found = np.zeros(len(other.codes))
     for group, count in zip(item.observed_codes, counts):
         places = {place.get(key(code)) for code in group}
-        if count and (len(places) != 1 or None in places):
+        if count > 0 and (len(places) != 1 or None in places):
             return 0.0
-        found[[k for k in places if k is not None]] += count
+        found[[k for k in places if k is not None]] += np.nan_to_num(count)
     used, expected = np.flatnonzero(found > 0), 0.0
     for own, gaps in ((found, np.diff(steps)), (found[::-1], np.diff(steps)[::-1])):
         last = np.flatnonzero(own > 0).max(initial=0)

@@ -153,7 +153,7 @@ class Distribution:
 
 
 def contrast_rows(parts: list[tuple[int, Distribution]], design: SamplingDesign) -> Floats:
-    """[rows, statistics, draws] for a signed sum of groups; `design` is of their persons in turn."""
+    """[rows, statistics, draws] for a signed sum of groups, whose persons `design` has."""
     shape = (-1, *parts[0][1].estimates.shape)
     if replicates := design.replicates:
         return np.reshape(sum(sign * one.replicate_rows(replicates) for sign, one in parts), shape)

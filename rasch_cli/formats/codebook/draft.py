@@ -6,6 +6,7 @@ from itertools import takewhile
 
 import numpy as np
 
+from rasch_cli.core.diagnostics.delivery import diagnose
 from rasch_cli.core.diagnostics.keying import opposed_items
 from rasch_cli.core.estimation.fits import SPARSE_COUNT
 from rasch_cli.errors import InputError, Notes, listing
@@ -21,7 +22,7 @@ from rasch_cli.formats.responses.observed import Observed
 from rasch_cli.formats.responses.options import Reading
 from rasch_cli.formats.responses.raw_file import IF_LONG, RawFile
 from rasch_cli.formats.responses.suspects import RARE_SHARE, cut_off, rare_lowest, stray_zeros
-from rasch_cli.model.instrument import DEFAULT_DIMENSION
+from rasch_cli.model.instrument import DEFAULT_DIMENSION, Instrument, Item
 from rasch_cli.model.scores import from_columns
 
 USUAL_MISSING = {7, 8, 9}
@@ -168,13 +169,17 @@ def _settle_ranges(rows: Sequence[Row]) -> None:
             row.remarks.append(f"nobody chose {listing(unused, 6)}: merge under codes, as in 1+2|3")
 
 
-def _find_reversed(rows: Sequence[Row], n_persons: int) -> None:
+def _find_reversed(rows: Sequence[Row], n_persons: int, delivery: str) -> None:
     rows = [row for row in rows if row.scores]
     if len(rows) < 2:
         return
     columns = ((row.cells.raw.persons, row.cells.scores(row.scores)) for row in rows)
     answered = sum(row.cells.seen.total() for row in rows)
-    opposed = opposed_items(from_columns(columns, n_persons, len(rows), answered))
+    scores = from_columns(columns, n_persons, len(rows), answered)
+    instrument = Instrument(Item(row.cells.entry.name, "", row.scores) for row in rows)
+    if diagnose(instrument, scores, scores.category_counts(instrument.layout), delivery).routed:
+        return  # Under routing, an item's successors are chosen to undo it.
+    opposed = opposed_items(scores)
     for row, flag in zip(rows, opposed.tolist()):
         row.opposed = flag
 
@@ -199,7 +204,7 @@ def draft_codebook(raw: RawFile, reading: Reading, accept: bool, notes: Notes) -
         if dimension:
             _find_options(own, raw.n_persons)
             _settle_ranges(own)
-            _find_reversed(own, raw.n_persons)
+            _find_reversed(own, raw.n_persons, reading.delivery)
         else:
             for row in own:
                 _settle_ranges([row])

@@ -36,6 +36,18 @@ _LABELS = {
     "options": "Options on offer",
     "omitted": "Values that mean seen but unanswered",
     "position": "Place of the item in the test",
+    "link_errors": "Link error, item by item",
+    "n_at_step": "Responses in the category above the step",
+    "alignment": "Name of the alignment that the dimensions share",
+    "multiply": "Multiplier of the reporting scale",
+    "add": "Shift of the reporting scale",
+    "unused": "Codes that nobody chose",
+    "gain": "Change since the person's previous wave",
+    "gain_se": "Standard error of the gain",
+    "se_sampling": "Sampling error",
+    "se_imputation": "Error from the plausible values",
+    "se_link": "Link error",
+    "sdc": "Smallest detectable change",
     "provenance": "Commands and inputs that made the table",
     "min": "Lowest code",
     "max": "Highest code",
@@ -74,7 +86,9 @@ _PATTERNS = {
     r"(.+:\d+)": r"Covariance with \1",
 }
 # The columns that a score table has for each dimension.
-_OF_DIMENSION = re.compile(r"(.+?)_(theta|raw|items|extreme|pv\d+|adjust|scale|link_se|true)")
+_OF_DIMENSION = re.compile(
+    r"(.+?)_(theta|raw|items|extreme|pv\d+|adjust|scale|link_se|link_errors|gain|gain_se|true)"
+)
 
 
 def _known(name: str) -> str | None:

@@ -93,6 +93,21 @@ class PersonColumn:
                 chunks = [arrow.as_text(chunk) for chunk in chunks]
             return PersonColumn(source, source.header[column], pa.concat_arrays(chunks), rows)
 
+    @staticmethod
+    def stack(source: Source, columns: Sequence["PersonColumn"], stride: int) -> "PersonColumn":
+        """Columns of several files in turn, whose rows count on from multiples of `stride`."""
+        arrays = [column.array for column in columns]
+        if len({array.type for array in arrays}) > 1:
+            arrays = [column.text for column in columns]
+        rows = [
+            (np.arange(len(c.array)) if c._rows is None else c._rows.astype(np.int64)) + k * stride
+            for k, c in enumerate(columns)
+        ]
+        doubt = next(filter(None, (column._doubt for column in columns)), "")
+        return PersonColumn(
+            source, columns[0].name, pa.concat_arrays(arrays), np.concatenate(rows), doubt
+        )
+
     def take(self, rows: Ints) -> "PersonColumn":
         array = self.array.take(arrow.from_numpy(rows))
         in_file = rows if self._rows is None else self._rows[rows]

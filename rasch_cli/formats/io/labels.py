@@ -1,5 +1,6 @@
 """What two spellings of one id, group or cluster have in common, for millions at once."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 from unicodedata import normalize
@@ -8,7 +9,7 @@ import numpy as np
 
 from rasch_cli.formats.io import arrow
 from rasch_cli.formats.io.cells import BLANKS, ERROR, TRUTH
-from rasch_cli.model.arrays import Bools
+from rasch_cli.model.arrays import Bools, Ints
 from rasch_cli.model.instrument import key
 
 _SCIENTIFIC = r"^-?\d([.,]\d+)?[eE]\+\d\d?$"
@@ -137,3 +138,13 @@ def canonical(text: Any) -> Any:
         if filled.any() and among(text, TRUTH)[filled].all():
             text = _changed(text, filled, lambda cell: "true" if TRUTH[cell] == "1" else "false")
     return _unpadded(text)
+
+
+def shared_numbers(keys: Sequence[Any]) -> list[Ints]:
+    """Number the canonical labels of several files alike, with −1 for a blank."""
+    import pyarrow as pa
+
+    joined = pa.concat_arrays(keys)
+    numbers = arrow.values(joined.dictionary_encode().indices).astype(np.int64)
+    numbers[lengths(joined) == 0] = -1
+    return np.split(numbers, np.cumsum([len(own) for own in keys])[:-1])

@@ -74,12 +74,14 @@ def infer(
         if np.count_nonzero(counts) < 2:
             constant.append(entry.name)
             continue
+        unused: tuple[str, ...] = ()
         if model != "rsm" and (joined := _merge_unused(codes, counts, merge_empty)) != codes:
-            codes = joined
+            empty = [own for own, count in zip(codes, counts) if not count and own not in joined]
+            codes, unused = joined, sum(empty, ())
             merged.append(f"{entry.name} ({format_codes(codes[:: -1 if entry.reverse else 1])})")
         ordered = codes[::-1] if entry.reverse else codes
         kept.append(
-            (item, Item(entry.name, entry.dimension, ordered, entry.missing, entry.marking))
+            (item, Item(entry.name, entry.dimension, ordered, entry.missing, entry.marking, unused))
         )
     if constant:
         notes.warn(f"everyone gave the same answer, so these are left out: {listing(constant)}")

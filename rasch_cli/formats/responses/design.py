@@ -142,7 +142,7 @@ def announce(
     size = design_size(design, persons)
     parts = [f"{persons:,} persons counted by {record.count}"] * bool(record.count)
     parts += [f"weighted by {record.weight}"] * bool(record.weight)
-    parts += [f"{size.clusters:,} clusters of {record.cluster}"] * bool(size.clusters)
+    parts += [f"{size.clusters:,} clusters of {record.cluster or 'id'}"] * bool(size.clusters)
     parts += [f"{size.strata:,} strata of {record.strata}"] * bool(size.strata)
     parts += [f"errors from {size.replicates} replicates"] * bool(size.replicates)
     if size.clusters or size.strata or size.replicates:

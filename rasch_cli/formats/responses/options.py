@@ -35,6 +35,9 @@ class Reading:
     not_reached: str | None = None
     # Set when persons are scored: those of weight 0 stay, and the fit's rule for omissions goes.
     every_row: bool = False
+    delivery: str = "auto"
+    # Further columns that must be present.
+    required: Sequence[str] = ()
 
     def selected(self, name: str) -> bool:
         def among(patterns: Sequence[str]) -> bool:
@@ -81,7 +84,7 @@ class Reading:
         return Request(
             items,
             self.id,
-            [*map(column_name, self.regress), *self.keep],
+            [*map(column_name, self.regress), *self.keep, *self.required],
             self.selected,
             [*design.columns, *self.carried],
             [*design.only("weight", "count", "replicates").columns, *self.numeric],

@@ -32,6 +32,14 @@ def read_raw(file: InputFile, request: Request, notes: Notes) -> RawFile:
     source = open_source(file, {*map(key, names), "id", "item", *RESPONSE_NAMES})
     layout, id_column = long_columns(source, request), find_id(source, request)
     others = source.gather(request.columns, request.optional)
+    # A pattern takes in neither the items nor the ids.
+    named_whole = {*map(key, [*request.columns, *request.optional])}
+    reserved = {*map(key, request.items or ())} - named_whole
+    others = {
+        n: k
+        for n, k in others.items()
+        if n not in reserved and (k != id_column or n in named_whole)
+    }
     numeric = set(source.gather((), request.numeric).values()) - {id_column}
     if layout is None:
         return _read_wide(source, request, id_column, others, numeric, notes)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from rasch_cli.core.diagnostics.delivery import diagnose
 from rasch_cli.errors import InputError, Notes, listing, refuse
 from rasch_cli.formats.codebook.entries import Entry, check_size
 from rasch_cli.formats.io import arrow
@@ -15,7 +16,8 @@ from rasch_cli.formats.io.columns import PersonColumn
 from rasch_cli.formats.io.sources import InputFile
 from rasch_cli.formats.responses.coding import infer
 from rasch_cli.formats.responses.covariates import column_name, read_covariates
-from rasch_cli.formats.responses.design import announce, refuse_frequencies
+from rasch_cli.formats.responses.design import announce, refuse_frequencies, require_columns
+from rasch_cli.formats.responses.ids import repeated_ids
 from rasch_cli.formats.responses.marking import check_answers, settle_options
 from rasch_cli.formats.responses.observed import (
     Observed,
@@ -28,9 +30,10 @@ from rasch_cli.formats.responses.options import Reading
 from rasch_cli.formats.responses.persons import Sample, check_ids, read_sample, settle_columns
 from rasch_cli.formats.responses.raw import read_raw
 from rasch_cli.formats.responses.raw_file import RawFile, RawItem, Request
+from rasch_cli.formats.responses.waves import WAVE, stacked
 from rasch_cli.model.arrays import Ints
-from rasch_cli.model.instrument import Instrument, Item, by_dimension, key
-from rasch_cli.model.responses import Responses
+from rasch_cli.model.instrument import Instrument, Item, by_dimension, key, matching
+from rasch_cli.model.responses import Covariate, Responses, Role
 from rasch_cli.model.scores import from_columns
 
 __all__ = ["Reading", "ResponseFile", "read_for_fit", "read_for_instrument"]
@@ -52,15 +55,21 @@ class ResponseFile:
     rows: Ints | None
     cells: Callable[[], RawFile]
     doubtful: frozenset[str] = frozenset()
+    # The columns of the regression, each with the name or pattern that chose it.
+    regressors: Sequence[tuple[str, PersonColumn]] = ()
 
     def column(self, name: str) -> PersonColumn:
         column = self.columns[key(name)]
         return column if self.rows is None else column.take(self.rows)
 
+    def ids_in_use(self) -> PersonColumn:
+        assert self.ids is not None
+        return self.ids if self.rows is None else self.ids.take(self.rows)
+
     def id_text(self) -> Any:
         """Ids as text; row numbers where the file has none."""
         if self.ids is not None:
-            return (self.ids if self.rows is None else self.ids.take(self.rows)).text
+            return self.ids_in_use().text
         rows = np.arange(self.responses.scores.n_persons) if self.rows is None else self.rows
         return arrow.as_text(arrow.from_numpy(rows + 1))
 
@@ -105,6 +114,48 @@ def _request(reading: Reading, entries: Sequence[Entry] | None, notes: Notes) ->
     return reading.request(names)
 
 
+def _regressors(raw: RawFile, reading: Reading) -> list[tuple[str, PersonColumn]]:
+    """A pattern passes over the design's columns, and a name settles a column that one matched."""
+    patterns = (*reading.design.columns, *reading.carried)
+    design = {name for pattern in patterns for name in matching(pattern, raw.columns)}
+    chosen: dict[str, str] = {}
+    for spec in reading.regress:
+        if (name := key(column_name(spec))) in raw.columns:
+            chosen[name] = spec
+            continue
+        names = [name for name in matching(column_name(spec), raw.columns) if name not in design]
+        if not names:
+            raise InputError(
+                f"--regress {spec} matches no column besides items, ids and the design."
+            )
+        chosen |= {name: spec for name in names if name not in chosen}
+    return [(spec, raw.columns[name]) for name, spec in chosen.items()]
+
+
+def _read_waves(
+    files: Sequence[InputFile], request: Request, reading: Reading, notes: Notes
+) -> tuple[RawFile, Sample, tuple[Covariate, ...]]:
+    """Several files' cells as one, and the covariate that tells them apart."""
+    raws = []
+    for file in files:
+        raws.append(raw := read_raw(file, request, notes))
+        settle_columns(raw, reading, notes)
+        check_ids(raw, reading, notes, fitting=True)
+        require_columns(file.name, reading.design, raw.columns)
+    if len(raws) == 1:
+        return raw, read_sample(raw, reading, release=True), ()
+    (raw, wave), record = stacked(raws), reading.design
+    ids = None if record.cluster or record.replicates or record.jackknife else raw.ids
+    if ids is not None and repeated_ids(ids).any() and not ids.empty().any():
+        # A person who returns is one unit of the errors. A chance match of ids does no harm.
+        raw.columns["(id)"], record = ids, replace(record, cluster="(id)")
+    design, times = read_sample(raw, replace(reading, design=record), release=True)
+    if design.weights is not None:  # Each wave counts by its persons, whatever its weights' unit.
+        means = np.bincount(wave, design.weights) / np.bincount(wave, design.weights > 0).clip(1)
+        design = replace(design, weights=design.weights / np.where(means > 0, means, 1)[wave])
+    return raw, (design, times), (Covariate(WAVE, wave, tuple(f.path for f in files), Role.WAVE),)
+
+
 def _response_file(
     raw: RawFile,
     request: Request,
@@ -112,18 +163,19 @@ def _response_file(
     sample: Sample,
     reading: Reading,
     notes: Notes,
+    waves: tuple[Covariate, ...] = (),
 ) -> ResponseFile:
     design, times = sample
     answered = sum(observed.seen.total() + observed.n_wrong for observed, _ in items)
     if times is not None:
         answered = answered * raw.n_persons // int(times.sum())
     columns = ((observed.raw.persons, observed.scores(item.codes)) for observed, item in items)
-    regressors = [raw.columns[key(column_name(spec))] for spec in reading.regress]
+    regressors = _regressors(raw, reading)
     responses = Responses(
         Instrument(item for _, item in items),
         from_columns(columns, raw.n_persons, len(items), answered),
         design,
-        read_covariates(reading.regress, regressors, notes),
+        (*waves, *read_covariates(regressors, notes)),
     )
     rows = None if times is None else np.repeat(np.arange(raw.n_persons, dtype=np.int32), times)
     if rows is not None:
@@ -131,23 +183,25 @@ def _response_file(
             notes.say(f"{np.count_nonzero(design.weights == 0):,} persons of weight 0 are left out")
         responses = responses.persons(rows)
         responses = replace(responses, design=responses.design.normalised())
-    file = raw.source.file
+    delivery = diagnose(responses.instrument, responses.scores, responses.counts, reading.delivery)
+    responses, file = responses.delivered(delivery), raw.source.file
     announce(file.name, reading.design, responses.design, responses.scores.n_persons, notes)
     cells = cache(lambda: read_raw(file, request, Notes()))
-    return ResponseFile(responses, raw.ids, raw.columns, rows, cells)
+    return ResponseFile(responses, raw.ids, raw.columns, rows, cells, regressors=regressors)
 
 
 def read_for_fit(
-    file: InputFile,
+    files: Sequence[InputFile],
     codebook: Sequence[Entry] | None,
     reading: Reading,
     model: str,
     merge_empty: bool,
     notes: Notes,
 ) -> ResponseFile:
-    """Infer what the codebook leaves open."""
+    """Infer what the codebook leaves open. Several files are waves."""
     request = replace(_request(reading, codebook, notes), numbered=False)
-    raw = read_raw(file, request, notes)
+    raw, sample, waves = _read_waves(files, request, reading, notes)
+    file = raw.source.file
     if codebook is None:
         reading.check_selection(raw.names, notes)
         codebook = [Entry(name) for name in raw.names if key(name) in raw.items]
@@ -155,9 +209,6 @@ def read_for_fit(
     entries = [entry for entry in codebook if reading.selected(entry.name)]
     declared = sum(len(e.codes) - 1 for e in entries if e.codes and key(e.name) in raw.items)
     check_size(file.name, len(raw.items), steps=declared)
-    settle_columns(raw, reading, notes)
-    check_ids(raw, reading, notes, fitting=True)
-    sample = read_sample(raw, reading, release=True)
     observed = [o for o in _observe(raw, codebook, reading, sample[1]) if o.raw is not _NOBODY]
     if any(item.entry.marking.omitted for item in observed):
         by_key = {key(item.entry.name): item for item in observed}
@@ -174,9 +225,9 @@ def read_for_fit(
     ordered = by_dimension(source_of, (entry.dimension for entry in entries))
     check_size(file.name, len(ordered), steps=sum(len(item.codes) - 1 for item in ordered))
     items = [(source_of[item], item) for item in ordered]
-    data = _response_file(raw, request, items, sample, reading, notes)
+    data = _response_file(raw, request, items, sample, reading, notes, waves)
     refuse_frequencies(reading.design, raw.columns, data.responses)
-    return replace(data, ids=None, columns={}, doubtful=coding.doubtful)
+    return replace(data, ids=None, columns={}, regressors=(), doubtful=coding.doubtful)
 
 
 def _check_dimensions(file: InputFile, entries: Sequence[Entry], items: Sequence[Item]) -> None:

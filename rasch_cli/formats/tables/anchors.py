@@ -6,14 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rasch_cli.core.estimation.constraints import Anchors
+from rasch_cli.core.scaling.recoding import Profile
 from rasch_cli.errors import InputError, Notes, listing
+from rasch_cli.formats.codebook.codes import parse_missing
 from rasch_cli.formats.codebook.entries import read_codes
 from rasch_cli.formats.io.small_table import SmallTable
 from rasch_cli.formats.io.sources import InputFile
-from rasch_cli.formats.tables.parameters import open_steps
+from rasch_cli.formats.tables.link_errors import stored_link_errors
+from rasch_cli.formats.tables.parameters import calibration_of, open_steps
 from rasch_cli.model.arrays import Floats
 from rasch_cli.model.calibration import Calibration, Metric, steps_fingerprint
 from rasch_cli.model.instrument import Instrument, key
+from rasch_cli.model.link_errors import LinkErrors
 
 
 @dataclass(frozen=True)
@@ -21,30 +25,40 @@ class AnchorFile:
     """The values in fitted logits, and the metric that each anchored dimension inherits.
 
     `errors` has, for each anchored item, the error of its location in the file and its `n` there.
+    `profile` is there if the file holds whole items.
     """
 
     anchors: Anchors
     metrics: dict[int, Metric]
     errors: dict[int, tuple[float, float]]
+    profile: Profile | None = None
 
-    def _link_se(self, calibration: Calibration, d: int) -> float:
-        """The sampling error of the anchors' mean location, in their own sample and in this one."""
+    def _sampling_se(self, calibration: Calibration, d: int) -> float:
+        """Of the anchors' mean location, in their own sample and in this one."""
         dimension_of = calibration.instrument.dimension_of_item
         variances = [
             se**2 * (1 + np.nan_to_num(n / calibration.n[i], nan=1.0))
             for i, (se, n) in self.errors.items()
             if dimension_of[i] == d
         ]
-        inherited = np.nan_to_num(self.metrics[d].link_se)
-        return float(np.hypot(np.sqrt(np.nansum(variances)) / len(variances), inherited)) or np.nan
+        return float(np.sqrt(np.nansum(variances)) / len(variances))
 
-    def carry_metric(self, calibration: Calibration) -> Calibration:
-        """Put a fit made with these anchors on the metric that they came from."""
-        targets = [self.metrics.get(d, Metric()) for d in range(len(calibration.metrics))]
-        moved = calibration.with_constants([t.r for t in targets], [t.s for t in targets])
+    def carry_metric(self, calibration: Calibration, displaced: list[LinkErrors]) -> Calibration:
+        """Put a fit made with these anchors on the metric that they came from.
+
+        `displaced` is each dimension's error from its anchors' displacement, in logits. Few anchors
+        can agree by luck, so it is raised to what sampling alone would give.
+        """
+        moved = calibration.on_metrics(
+            [self.metrics.get(d, Metric()) for d in range(len(displaced))]
+        )
         metrics = list(moved.metrics)
         for d, target in self.metrics.items():
-            metrics[d] = replace(metrics[d], base=target.base, link_se=self._link_se(moved, d))
+            own = displaced[d].scaled(target.r)
+            rest = np.sqrt(max(self._sampling_se(moved, d) ** 2 - own.se**2, 0))
+            errors = own + LinkErrors(((metrics[d].calibration, float(rest)),)) + target.link_errors
+            metrics[d] = replace(metrics[d], base=target.base)
+            metrics[d] = metrics[d].with_link(errors) if errors.se else metrics[d]
         return replace(moved, metrics=tuple(metrics))
 
 
@@ -73,6 +87,27 @@ def _in_logits(table: SmallTable) -> tuple[Floats, Floats, Floats]:
     return values, r, s
 
 
+def _profile(table: SmallTable) -> Profile | None:
+    try:
+        return Profile.of_table(calibration_of(table))
+    except InputError:  # Anchors may be single steps or locations.
+        return None
+
+
+def _completed(table: SmallTable, metric: Metric, rows: list[int]) -> Metric:
+    """With what these rows say of the metric's link, alignment and reporting map."""
+    texts = {name: table.texts(name) for name in ("link_errors", "calibration", "alignment")}
+    parts, name, alignment = (max(cells[row] for row in rows) for cells in texts.values())
+    multiply, add = (table.numbers(column)[rows[0]] for column in ("multiply", "add"))
+    return replace(
+        metric,
+        link_errors=stored_link_errors(table.name, parts, metric.link_se, name or metric.base),
+        alignment=alignment,
+        multiply=float(np.nan_to_num(multiply, nan=1.0)),
+        add=float(np.nan_to_num(add)),
+    )
+
+
 def read_anchors(
     file: InputFile, instrument: Instrument, doubtful: Collection[str], notes: Notes
 ) -> AnchorFile:
@@ -80,9 +115,11 @@ def read_anchors(
     layout, codes, step = instrument.layout, read_codes(table), table.numbers("step")
     values, r, s = _in_logits(table)
     scales, link_se = _scales(table, instrument, values), table.numbers("link_se")
+    unseen = table.texts("unused")
     se, n = table.numbers("location_se"), table.numbers("n")
     se = np.where(np.isnan(se), table.numbers("xi_se"), se)
-    found = AnchorFile(Anchors.none(layout), {}, {})
+    found = AnchorFile(Anchors.none(layout), {}, {}, _profile(table))
+    own_rows: dict[int, list[int]] = {}
     unused, ambiguous, beyond, mixed = [], *np.zeros((3, len(table)), bool)
     for row, name in enumerate(table.names("item")):
         i = instrument.index.get(key(name))
@@ -93,7 +130,9 @@ def read_anchors(
         ambiguous[row] = own_codes is None and (item.merged or item.name in doubtful)
         matches = {k: k for k in range(layout.m[i])}
         if own_codes is not None:
-            matches = replace(item, codes=own_codes).matching_steps(item)
+            matches = replace(
+                item, codes=own_codes, unused=parse_missing(unseen[row])
+            ).matching_steps(item)
         if np.isnan(step[row]):
             ambiguous[row] |= len(matches) != layout.m[i] or len(own_codes or item.codes) != len(
                 item.codes
@@ -107,6 +146,7 @@ def read_anchors(
             continue
         base, d = scales[row].partition("-")[0], instrument.dimension_of_item[i]
         metric = Metric(1 / r[row], r[row], s[row], base, link_se=link_se[row])
+        own_rows.setdefault(d, []).append(row)
         mixed[row] = found.metrics.setdefault(d, metric).scale != metric.scale
         found.errors[i] = se[row], n[row]
     table.refuse_rows(
@@ -122,6 +162,8 @@ def read_anchors(
         raise InputError(
             f"{file.name}: no anchor matches an item and its codes: {listing(unused, 20)}."
         )
+    for d, rows in own_rows.items():
+        found.metrics[d] = _completed(table, found.metrics[d], rows)
     if unused:
         names = listing(dict.fromkeys(unused))
         notes.warn(

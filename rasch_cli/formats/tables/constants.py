@@ -93,4 +93,18 @@ def read_constants(file: InputFile, calibration: Calibration, method: str | None
             "depend on their fit's origin. To put this wave on that scale, use: rasch link --to "
             "ALIGNED_TABLE"
         )
+    present = np.array([metric.aligned_constants for metric in calibration.metrics]).T
+    undoing = [
+        name
+        for name, row, metric, old in zip(dimensions, rows, calibration.metrics, present.T)
+        if metric.alignment
+        and not origins[row]
+        and not np.allclose((r[row], s[row]), old, atol=1e-4)
+    ]
+    if undoing:
+        raise InputError(
+            f"{file.name} would replace the alignment of {listing(undoing)}, since constants count "
+            "from fitted logits. For a reporting scale on top of it, use rasch rescale. To replace "
+            "it, apply them to the fit itself."
+        )
     return Constants(methods[rows[0]] or "typed", r[rows], s[rows], float("nan"))

@@ -29,3 +29,11 @@ def parse_link_errors(name: str, text: str) -> LinkErrors:
         values[label] = value
     noise = values.pop(NOISE, 0.0)
     return LinkErrors(tuple(values.items()), noise)
+
+
+def stored_link_errors(name: str, text: str, se: float, calibration: str) -> LinkErrors:
+    """A parameter table's parts, scaled to its `link_se`, or else that under the fit's name."""
+    if not se > 0:
+        return LinkErrors()
+    errors = parse_link_errors(name, text) if text else LinkErrors()
+    return errors.scaled(se / errors.se) if errors.se else LinkErrors(((calibration, se),))

@@ -10,6 +10,7 @@ from rasch_cli.formats import limits
 from rasch_cli.formats.codebook.codes import format_codes, format_missing
 from rasch_cli.formats.io.writers import Table
 from rasch_cli.formats.tables.design_record import IN_PARAMETERS, record_cells
+from rasch_cli.formats.tables.link_errors import format_link_errors
 from rasch_cli.formats.tables.marking_record import MARKING, marking_columns
 from rasch_cli.formats.tables.schema import COUNT, NUMBER, TEXT, WORD, Schema, with_errors
 from rasch_cli.model.calibration import Calibration
@@ -17,6 +18,7 @@ from rasch_cli.model.instrument import Instrument
 
 # The latest format. A table that uses nothing of it is written as format 1.
 FORMAT = 2
+LINK_ERROR_CHARACTERS = 100_000
 METRIC_NUMBERS = ("alpha", "r", "s", "latent_sd", "link_se", "link_shift")
 PARAMETERS = Schema(
     "parameters",
@@ -47,6 +49,14 @@ PARAMETERS = Schema(
         # The columns from here on are written only where they have something to say.
         **MARKING,
         **dict.fromkeys(IN_PARAMETERS.values(), TEXT),
+        "unused": TEXT,
+        "n_at_step": COUNT,
+        "alignment": TEXT,
+        "multiply": NUMBER,
+        "add": NUMBER,
+        "link_errors": TEXT,
+        "fit_shape": WORD,
+        "fit_delivery": WORD,
         "fit_df": COUNT,
         "provenance": TEXT,
     },
@@ -61,6 +71,42 @@ def step_columns(instrument: Instrument) -> Table:
         "item": [instrument.names[i] for i in layout.item_of_step],
         "step": layout.step_number,
     }
+
+
+def _link_errors(calibration: Calibration) -> list[str]:
+    """On every item's first step, so that items may be dropped; on fewer if that would be bulky."""
+    instrument = calibration.instrument
+    cells = [""] * instrument.layout.n_steps
+    for part, metric in zip(instrument.parts, calibration.metrics):
+        if len(metric.link_errors.deviations) > 1:
+            text, firsts = (
+                format_link_errors(metric.link_errors),
+                instrument.layout.step_start[part.items],
+            )
+            for step in firsts[:: -(-len(text) * len(firsts) // LINK_ERROR_CHARACTERS)]:
+                cells[step] = text
+    return cells
+
+
+def _optional_columns(calibration: Calibration) -> Table:
+    instrument, method = calibration.instrument, calibration.method
+    unused, size = (
+        [format_missing(item.unused) for item in instrument.items],
+        instrument.layout.n_steps,
+    )
+    texts = {
+        "unused": [unused[i] for i in instrument.layout.item_of_step],
+        "alignment": calibration.per_step("alignment").tolist(),
+        "link_errors": _link_errors(calibration),
+        "fit_shape": [method.shape] * size,
+        "fit_delivery": [method.delivery] * size,
+    }
+    columns: Table = {name: cells for name, cells in texts.items() if any(cells)}
+    if np.isfinite(calibration.n_at_step).any():
+        columns["n_at_step"] = calibration.n_at_step
+    if any(metric.rescaled for metric in calibration.metrics):
+        columns |= {name: calibration.per_step(name) for name in ("multiply", "add")}
+    return columns
 
 
 def parameter_table(calibration: Calibration) -> Table:
@@ -98,6 +144,7 @@ def parameter_table(calibration: Calibration) -> Table:
         "codes": [codes[i] for i in of_item],
         "missing": [format_missing(instrument.items[i].missing) for i in of_item],
         **marking,
+        **_optional_columns(calibration),
         "provenance": [history] + [""] * (size - 1),
     }
     return PARAMETERS.table(columns, calibration.extra)

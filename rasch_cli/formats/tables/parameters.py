@@ -1,6 +1,7 @@
 """Read a parameter table."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from rasch_cli.formats.io.cells import number_text
 from rasch_cli.formats.io.small_table import SmallTable, column_key, first_spellings, repeats
 from rasch_cli.formats.io.sources import InputFile
 from rasch_cli.formats.tables.design_record import IN_PARAMETERS, read_record
+from rasch_cli.formats.tables.link_errors import stored_link_errors
 from rasch_cli.formats.tables.marking_record import MARKING, has_markings, read_marking_record
 from rasch_cli.formats.tables.parameter_table import (
     FORMAT,
@@ -20,7 +22,13 @@ from rasch_cli.formats.tables.parameter_table import (
     PARAMETERS,
 )
 from rasch_cli.model.arrays import Floats, Ints
-from rasch_cli.model.calibration import Calibration, Method, Metric, dimension_fingerprints
+from rasch_cli.model.calibration import (
+    Calibration,
+    Method,
+    Metric,
+    alignment_name,
+    dimension_fingerprints,
+)
 from rasch_cli.model.instrument import Instrument, Item, by_dimension, code_range, key
 
 # Far beyond any real step or slope, and far from overflow.
@@ -59,11 +67,11 @@ def open_steps(file: InputFile, kind: str = "a parameter table") -> SmallTable:
     table.refuse_rows(
         ~(np.abs(table.numbers("xi")) <= LARGEST), "xi", "xi is blank or out of range"
     )
-    for column in ("alpha", "r"):
+    for column in ("alpha", "r", "multiply"):
         values = table.numbers(column)
         wrong = (values < 1 / LARGEST) | (values > LARGEST)
         table.refuse_rows(wrong, column, f"{column} must be above 0, and within 1e-6 to 1e6")
-    for column in ("s", "xi_pooled", "link_shift"):
+    for column in ("s", "xi_pooled", "link_shift", "add"):
         wrong = np.abs(table.numbers(column)) > LARGEST
         table.refuse_rows(wrong, column, f"{column} is out of range")
     for column in ("latent_sd", "link_se"):
@@ -111,6 +119,7 @@ def _instrument(table: SmallTable) -> tuple[Instrument, Ints]:
     for column in ("codes", "missing", *("key", "options", "omitted") * has_markings(table)):
         _shared(table, column, owner, "item", text=True)
     missing, codes = read_missing(table), read_codes(table)
+    unused = table.texts("unused")
     markings, items, gaps = read_marking_record(table), [], []
     for name, own in rows.items():
         given = next((codes[row] for row in own if codes[row]), None)
@@ -122,7 +131,9 @@ def _instrument(table: SmallTable) -> tuple[Instrument, Ints]:
             )
         marking = max((markings[row] for row in own), key=lambda m: (m.key, m.omitted))
         absent = max(missing[row] for row in own)
-        items.append(Item(name, dimensions[own[0]], declared, absent, marking))
+        items.append(
+            Item(name, dimensions[own[0]], declared, absent, marking, parse_missing(unused[own[0]]))
+        )
     table.refuse("steps are missing", gaps, "Keep or drop an item's rows together.")
     keyed = np.array([bool(marking.key) for marking in markings])
     table.refuse_rows(keyed & (step > 1), "step", "an item with a key has only one step")
@@ -133,10 +144,11 @@ def _instrument(table: SmallTable) -> tuple[Instrument, Ints]:
 
 def _metrics(table: SmallTable, instrument: Instrument, order: Ints) -> tuple[Metric, ...]:
     owner = instrument.dimension_of_step[np.argsort(order)]
-    defaults = {"alpha": 1.0, "r": 1.0, "s": 0.0}
+    defaults = {"alpha": 1.0, "r": 1.0, "s": 0.0, "multiply": 1.0, "add": 0.0}
+    texts = ("scale", "calibration", "alignment", "link_errors")
     fields = {
-        name: _shared(table, name, owner, "dimension", text=name in ("scale", "calibration"))
-        for name in (*METRIC_NUMBERS, "scale", "calibration")
+        name: _shared(table, name, owner, "dimension", text=name in texts)
+        for name in (*METRIC_NUMBERS, "multiply", "add", *texts)
     }
     for name, default in defaults.items():
         fields[name] = np.nan_to_num(fields[name], nan=default).tolist()
@@ -148,7 +160,13 @@ def _metrics(table: SmallTable, instrument: Instrument, order: Ints) -> tuple[Me
     fields["calibration"] = [
         name or base for name, base in zip(fields["calibration"], fields["base"])
     ]
-    return tuple(Metric(**dict(zip(fields, values))) for values in zip(*fields.values()))
+    parts = zip(fields["link_errors"], fields["link_se"], fields["calibration"])
+    fields["link_errors"] = [stored_link_errors(table.name, *part) for part in parts]
+    metrics = [Metric(**dict(zip(fields, values))) for values in zip(*fields.values())]
+    if not table.has("alignment") and len({metric.aligned_constants for metric in metrics}) > 1:
+        name = alignment_name([metric.scale for metric in metrics])
+        metrics = [replace(metric, alignment=name) for metric in metrics]
+    return tuple(metrics)
 
 
 def _provenance(table: SmallTable) -> tuple[dict[str, Any], ...]:
@@ -195,6 +213,7 @@ def calibration_of(table: SmallTable) -> Calibration:
         p=_in_range(table, "p", 1 + 1e-9)[order],
         n=_in_range(table, "n")[first],
         location_se=_in_range(table, "location_se")[first],
+        n_at_step=_in_range(table, "n_at_step")[order],
         status=tuple(status[row] or "ok" for row in order),
         metrics=_metrics(table, instrument, order),
         method=Method(
@@ -204,6 +223,8 @@ def calibration_of(table: SmallTable) -> Calibration:
             parse_missing(setting("fit_regress")),
             setting("fit_origin"),
             float(np.fmax.reduce(_in_range(table, "fit_df"))),
+            key(setting("fit_shape")),
+            key(setting("fit_delivery")),
         ),
         has_codes=bool(setting("codes")),
         has_thresholds=table.has("thurstone"),

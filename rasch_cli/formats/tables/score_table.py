@@ -1,5 +1,7 @@
 """The table of persons' scores, wide or long."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from rasch_cli.core.persons.wle import Measures
@@ -7,12 +9,15 @@ from rasch_cli.errors import InputError, listing
 from rasch_cli.formats.io import arrow
 from rasch_cli.formats.io.sources import Source
 from rasch_cli.formats.io.writers import Nullable, Table
+from rasch_cli.formats.tables.link_errors import format_link_errors
 from rasch_cli.formats.tables.schema import COUNT, FLAG, NUMBER, TEXT, Schema
 from rasch_cli.model.arrays import Floats
 from rasch_cli.model.calibration import Metric
 from rasch_cli.model.instrument import key
 
 SETTINGS = ("method", "conditioned_on", "weighted_by")
+# How several waves were drawn, and the groups of a population that has none.
+JOINT, APART, EVERYONE = "joint", "apart", "(everyone)"
 # The marks are those of the long form. A wide table is known by `scored_dimensions`.
 SCORES = Schema("scores", "id dimension theta", {})
 CONVERSION = Schema(
@@ -25,6 +30,7 @@ CONVERSION = Schema(
         "se": NUMBER,
         "extreme": FLAG,
         "scale": TEXT,
+        **dict.fromkeys(["sum", "lower", "upper", "sdc"], NUMBER),
     },
 )
 
@@ -40,12 +46,13 @@ def constant(text: str, count: int) -> object:
 
 
 def dimension_columns(
-    metric: Metric,
-    measures: Measures,
-    plausible: Floats | None = None,
-    adjustment: Floats | None = None,
+    metric: Metric | None, measures: Measures, plausible: Floats, adjustment: Floats, first: bool
 ) -> Table:
-    """One dimension's columns, without its name, from logits to the metric."""
+    """One dimension's columns, without its name, from logits to the metric, if the wave has it.
+
+    The link errors are long, and stand only in the `first` row of a wave.
+    """
+    scale, metric = metric.scale if metric else "", metric or Metric()
     answered, count = measures.items > 0, len(measures.items)
     columns: Table = {
         "theta": measures.theta / metric.alpha + metric.s,
@@ -54,12 +61,14 @@ def dimension_columns(
         "items": measures.items,
         "extreme": Nullable(measures.extreme, answered),
     }
-    if plausible is not None and adjustment is not None:
+    if len(plausible):
         columns |= {f"pv{k + 1}": v / metric.alpha + metric.s for k, v in enumerate(plausible)}
         columns["adjust"] = adjustment / metric.alpha
+    in_first = ((np.arange(count) == 0) & first).astype(np.int8)
     return columns | {
-        "scale": constant(metric.scale, count),
+        "scale": constant(scale, count),
         "link_se": np.full(count, metric.link_se),
+        "link_errors": arrow.repeated_text(["", format_link_errors(metric.link_errors)], in_first),
     }
 
 
@@ -70,9 +79,14 @@ def wide_table(persons: Table, dimensions: dict[str, Table], settings: Table) ->
     return _joined(persons, own | settings)
 
 
-def _joined(persons: Table, own: Table) -> Table:
-    if clashing := [name for name in persons if key(name) in set(map(key, own))]:
+def refuse_clashes(persons: Table, own: Iterable[str]) -> None:
+    taken = set(map(key, own))
+    if clashing := [name for name in persons if key(name) in taken]:
         raise InputError(f"the score table has its own column {listing(clashing)}. Rename yours.")
+
+
+def _joined(persons: Table, own: Table) -> Table:
+    refuse_clashes(persons, own)
     return persons | own
 
 
@@ -84,8 +98,10 @@ def long_table(persons: Table, dimensions: dict[str, Table], settings: Table) ->
 
     def woven(name: str) -> object:
         columns = [table[name] for table in tables]
-        if name == "scale":
-            return arrow.repeated_text([column[0].as_py() for column in columns], which)
+        if name in ("scale", "link_errors"):
+            texts = [column.dictionary.to_pylist() for column in columns]
+            places = [arrow.values(c.indices) + k * len(texts[0]) for k, c in enumerate(columns)]
+            return arrow.repeated_text(sum(texts, []), np.column_stack(places).ravel())
         if isinstance(columns[0], Nullable):
             parts = [c.values for c in columns], [c.valid for c in columns]
             return Nullable(*(np.column_stack(part).ravel() for part in parts))

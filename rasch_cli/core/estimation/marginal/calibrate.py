@@ -114,6 +114,8 @@ def _summaries(optimum: Optimum, found: Estimates) -> list[Summary]:
     spare = likelihood.model.floating.sum() + (shapes.sizes > 1).sum() * len(
         likelihood.model.floating
     )
+    answering = np.any([factor.answering for factor in likelihood.posterior.factors], axis=0)
+    persons = int(answering[rows].sum())
     count = int(likelihood.vector.size - spare)
     return [
         Summary(
@@ -125,9 +127,7 @@ def _summaries(optimum: Optimum, found: Estimates) -> list[Summary]:
             optimum.iterations,
             optimum.converged,
             found.effective_parameters or count,
-            np.count_nonzero(
-                np.any([f.answering for f in likelihood.posterior.factors], axis=0)[rows]
-            ),
+            persons,
         )
         for part, factor in zip(likelihood.posterior.parts, likelihood.posterior.factors)
     ]

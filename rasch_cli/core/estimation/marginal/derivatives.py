@@ -79,7 +79,7 @@ def _add_shapes(likelihood: MarginalLikelihood, whole: Arrowhead) -> None:
         whole.add(
             group, vector.logits[components], weight * (np.diag(shares) - np.outer(shares, shares))
         )
-    for group in np.flatnonzero(likelihood.mean_precision.any(axis=1)):
+    for group in np.flatnonzero(likelihood.mean_precision.any(axis=1)).tolist():
         whole.add(group, vector.means[group], np.diag(likelihood.mean_precision[group]))
 
 

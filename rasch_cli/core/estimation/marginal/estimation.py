@@ -119,7 +119,7 @@ class Search:
 
     def refined(self, point: Parameters) -> Optimum:
         """The maximum under the shapes of `point`, which must be near it."""
-        rough = self._pilot and self._rough(MarginalLikelihood(self._pilot, point), point)
+        rough = self._rough(MarginalLikelihood(self._pilot, point), point) if self._pilot else None
         return self._finish(MarginalLikelihood(self.model, point), point, rough)
 
     def normal(self, guess: Parameters, with_prior: bool = False) -> Optimum:

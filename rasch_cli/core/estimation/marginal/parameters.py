@@ -126,7 +126,7 @@ class Vector:
         self.roots = np.empty((count, len(self.triangle[0])), int)
         self.slopes[free_slopes] = self._next(free_slopes.sum())
         users = np.bincount(shapes.of_group)
-        for shape in np.flatnonzero(users > 1):
+        for shape in np.flatnonzero(users > 1).tolist():
             self._place(shape)
         bounds = [self.size]
         for group, shape in enumerate(shapes.of_group):

@@ -11,6 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
+from rasch_cli.core.estimation.marginal.parameters import Shapes
 from rasch_cli.core.numerics.matrices import sum_by
 from rasch_cli.errors import Notes, listing
 from rasch_cli.model.arrays import Bools, Floats, Ints, spans
@@ -69,13 +70,28 @@ class Structure:
         names = (f"{one.name}={one.labels[one.values[group]]}" for one in self.crossed)
         return " ".join(names) or "all persons"
 
+    def summary(self, shapes: Shapes) -> str:
+        """The population in one line, however many covariates there are."""
+        flexible = int((shapes.sizes[shapes.of_group] > 1).sum())
+        parts = ["flexible" if flexible else "normal"]
+        if self.n_groups > 1:
+            own = int((np.bincount(shapes.of_group) == 1).sum())
+            names = " × ".join(one.name.strip("()") for one in self.crossed)
+            parts = [f"a mean for each {names} ({self.n_groups:,} groups)"]
+            parts.append(f"{own:,} with their own covariance")
+            parts.append(f"{flexible:,} flexible in shape" if flexible else "all normal")
+        if self.names:
+            parts.append(f"{len(self.names):,} further terms ({listing(self.names, 3)})")
+        return ", ".join(parts)
+
     def subsample(self, rows: Ints, weights: Floats) -> "Structure":
         return replace(self, group=self.group[rows], weights=weights, terms=self.terms[rows])
 
 
 def _cross(covariates: tuple[Covariate, ...], count: int) -> tuple[Ints, list[Covariate]]:
     """Each person's group, and the covariates that make it."""
-    group, crossed = np.zeros(count, np.intp), []
+    group = np.zeros(count, np.intp)
+    crossed: list[Covariate] = []
     candidates = [one for one in covariates if one.labels and one.role < Role.PRESENCE]
     for one in sorted(candidates, key=lambda one: (one.role, len(one.labels) <= MANY_LABELS)):
         cells = group * len(one.labels) + one.values
@@ -178,7 +194,7 @@ def determined(responses: Responses, structure: Structure, notes: Notes) -> Dete
             f"group has only extreme scores or no answers there: {listing(lost, 20)}"
         )
     asked = all(one.role <= Role.NAMED for one in structure.crossed)
-    unplaced = np.flatnonzero(~means.all(axis=1) & asked)
+    unplaced = np.flatnonzero(~means.all(axis=1) & asked).tolist()
     if lost := [f"{structure.label(g)} in {listing(names[~means[g]])}" for g in unplaced]:
         notes.warn(
             "these groups have only extreme scores or no answers, so their means rest on the other "

@@ -16,7 +16,7 @@ from rasch_cli.core.estimation.fits import (
 from rasch_cli.core.estimation.pairwise.likelihood import PairLikelihood, pair_counts
 from rasch_cli.core.estimation.pairwise.sandwich import step_covariance
 from rasch_cli.core.estimation.pairwise.solver import Solution, solve
-from rasch_cli.errors import Notes
+from rasch_cli.errors import Cause, Notes, NotEstimable, refuse
 from rasch_cli.model.arrays import Floats
 from rasch_cli.model.instrument import Instrument
 from rasch_cli.model.responses import Responses
@@ -46,6 +46,17 @@ def _solve_dimensions(
             )
         )
     return solutions
+
+
+def refuse_routed(responses: Responses) -> None:
+    """Given that both items of a pair were offered, one has been chosen by the other's answer."""
+    refuse(
+        "the items were given adaptively, by routing or by a stop rule, which stretches the steps "
+        "of a pairwise fit",
+        [f"in {name}, {sign}" for name, sign in responses.delivery.routed],
+        Cause.ROUTED,
+        NotEstimable,
+    )
 
 
 def fit_pairwise(
@@ -79,6 +90,8 @@ def fit_pairwise(
     xi = np.concatenate([solution.xi for solution in solutions])
 
     def fit_pooled() -> tuple[Floats, bool]:
+        if sign := responses.delivery.routed_across:
+            raise NotEstimable(sign)
         free = Anchors.none(instrument.layout)
         [solution] = _solve_dimensions(instrument.pooled(), counts, free, settings)
         return solution.xi, solution.converged

@@ -1,0 +1,221 @@
+"""The waves of one run of `score`: who returns, what they gained, and the table of them all."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rasch_cli.api.results import Maker
+from rasch_cli.core.persons.panel import Panel
+from rasch_cli.core.persons.wle import Measures, wle_by_dimension
+from rasch_cli.errors import Notes
+from rasch_cli.formats.codebook.codes import format_missing
+from rasch_cli.formats.io import arrow
+from rasch_cli.formats.io.labels import shared_numbers
+from rasch_cli.formats.io.writers import Table
+from rasch_cli.formats.responses.covariates import NUMERIC
+from rasch_cli.formats.responses.options import Reading
+from rasch_cli.formats.responses.reading import ResponseFile
+from rasch_cli.formats.tables.design_record import IN_SCORES, record_cells
+from rasch_cli.formats.tables.score_table import (
+    EVERYONE,
+    constant,
+    dimension_columns,
+    long_table,
+    refuse_clashes,
+    wide_table,
+)
+from rasch_cli.model.arrays import Floats, spans
+from rasch_cli.model.calibration import Calibration
+from rasch_cli.model.design import DesignRecord
+from rasch_cli.model.instrument import key, matching
+from rasch_cli.model.link_errors import LinkErrors
+
+if TYPE_CHECKING:
+    from rasch_cli.api.populations import Inferred
+
+CELLS_PER_BLOCK = 8_000_000
+# With more covariates than this, the table records only those that are groups.
+MOST_RECORDED = 12
+
+
+@dataclass
+class ScoredWave:
+    """`record` is the design to hand on. `gains` are by dimension: the gain and its error."""
+
+    label: str
+    calibration: Calibration
+    data: ResponseFile
+    record: DesignRecord
+    reading: Reading
+    inferred: "Inferred | None" = None
+    gains: dict[str, Floats] = field(default_factory=dict)
+
+    def measures(self, rows: slice) -> list[Measures]:
+        """WLEs, or posterior means where there are any."""
+        table, inferred = self.calibration, self.inferred
+        found = wle_by_dimension(
+            table.instrument, table.logits, self.data.responses.scores.persons(rows)
+        )
+        if inferred is not None and inferred.mean is not None and inferred.sd is not None:
+            for d, mean, sd in zip(np.flatnonzero(inferred.covered), inferred.mean, inferred.sd):
+                found[d] = replace(found[d], theta=mean[rows], se=sd[rows])
+        return found
+
+    def person_columns(self) -> Table:
+        data, regressors = self.data, [column.name for _, column in self.data.regressors]
+        patterns = (*self.reading.keep, *regressors, *self.record.columns)
+        kept = (
+            data.column(name) for pattern in patterns for name in matching(pattern, data.columns)
+        )
+        own = {c.name: c.array if arrow.is_number(c.array.type) else c.text for c in kept}
+        return {"id": data.id_text()} | {
+            n: c for n, c in own.items() if key(n) != "id" or data.ids is None
+        }
+
+    def settings(self, method: str) -> dict[str, str]:
+        names = [column.name for _, column in self.data.regressors]
+        grouped = {one.name for one in self.data.responses.covariates if one.labels}
+        recorded = [
+            n + NUMERIC * (n not in grouped)
+            for n in names
+            if n in grouped or len(names) <= MOST_RECORDED
+        ]
+        cells = {
+            "method": method,
+            "conditioned_on": format_missing(tuple(recorded)),
+            "weighted_by": "",
+        }
+        cells |= record_cells(self.record, IN_SCORES)
+        if self.inferred and self.inferred.values is not None and self.inferred.crossed is not None:
+            cells["drawn_within"] = format_missing(self.inferred.crossed) or EVERYONE
+        alignments = {metric.alignment for metric in self.calibration.metrics}
+        return cells | (
+            {"alignment": alignments.pop()} if len(alignments) == 1 and all(alignments) else {}
+        )
+
+
+def _standing(wave: ScoredWave) -> Floats:
+    """A standard score for each person, over all dimensions."""
+    values = np.array([own.theta for own in wave.measures(slice(None))])
+    known = np.isfinite(values)
+    centred = np.where(known, values, 0)
+    centred = (
+        centred - centred.sum(axis=1, keepdims=True) / known.sum(axis=1, keepdims=True).clip(1)
+    ) * known
+    total = centred.sum(axis=0)
+    return total / (total.std() or 1)
+
+
+def find_panel(waves: Sequence[ScoredWave], notes: Notes) -> Panel | None:
+    """The persons by their ids, if some return. Labels that match only by chance make no panel."""
+    if any(wave.data.ids is None for wave in waves):
+        return None
+    ids = shared_numbers([wave.data.ids_in_use().keys() for wave in waves])
+    clusters = None
+    if all(wave.data.responses.design.clusters is not None for wave in waves):
+        clusters = shared_numbers([wave.data.column(wave.record.cluster).keys() for wave in waves])
+        if all(wave.record.strata for wave in waves):
+            strata = shared_numbers([wave.data.column(wave.record.strata).keys() for wave in waves])
+            clusters = [(outer << 32) + inner for outer, inner in zip(strata, clusters)]
+    elif all(wave.data.responses.design.replicates for wave in waves):
+        units: list[Any] = [wave.data.responses.design.primary_units() for wave in waves]
+        clusters = [(w << 32) + own for w, own in enumerate(units)]
+    panel = Panel(ids, clusters)
+    returning = sum(map(len, ids)) - panel.size
+    if returning and panel.is_real([_standing(wave) for wave in waves]):
+        notes.say(f"{returning:,} rows are of persons who return, by their ids")
+        return panel
+    if returning:
+        notes.say(f"{returning:,} ids recur with unrelated scores, and are taken as other persons")
+    return None
+
+
+def add_gains(waves: Sequence[ScoredWave], panel: Panel) -> None:
+    """Each returning person's change in measure since their previous wave, with its link error."""
+    found = [
+        dict(
+            zip(
+                wave.calibration.instrument.dimensions,
+                zip(wave.calibration.metrics, wave.measures(slice(None))),
+            )
+        )
+        for wave in waves
+    ]
+    for w, wave in enumerate(waves):
+        inferred = wave.inferred
+        for d, (name, (metric, now)) in enumerate(found[w].items()):
+            gain = wave.gains[name] = np.full((2, len(now.theta)), np.nan)
+            for earlier, rows, before in panel.returning(w):
+                if name not in found[earlier]:
+                    continue
+                old, then = found[earlier][name]
+                change = now.theta[rows] - then.theta[before]
+                spread = np.hypot(now.se[rows], then.se[before])
+                if inferred is not None and inferred.gain_sd is not None and inferred.covered[d]:
+                    spread = inferred.gain_sd[inferred.covered[:d].sum(), rows]
+                link = LinkErrors.combined([(1, metric.link_errors), (-1, old.link_errors)]).se
+                gain[:, rows] = change / metric.alpha, np.hypot(spread / metric.alpha, link)
+
+
+def _alike(tables: list[Table]) -> list[Table]:
+    """The same columns in each: text where their types differ, and blank where absent."""
+    for name in dict.fromkeys(name for table in tables for name in table):
+        if len({table[name].type if name in table else None for table in tables}) > 1:
+            for table in tables:
+                table[name] = arrow.as_text(table.get(name, constant("", len(table["id"]))))
+    return [{name: table[name] for name in tables[0]} for table in tables]
+
+
+def score_blocks(
+    waves: Sequence[ScoredWave], method: str, draws: int, long: bool, relation: str, notes: Notes
+) -> Maker:
+    """`relation` says how several waves were drawn, and is blank for one."""
+    persons = _alike([wave.person_columns() for wave in waves])
+    settings = [wave.settings(method) | ({"waves": relation} if relation else {}) for wave in waves]
+    recorded = list(dict.fromkeys(name for cells in settings for name in cells))
+    dimensions = list(
+        dict.fromkeys(name for w in waves for name in w.calibration.instrument.dimensions)
+    )
+    with_gains = any(wave.gains for wave in waves)
+
+    def block(w: int, rows: slice) -> Table:
+        wave, own = waves[w], {name: column[rows] for name, column in persons[w].items()}
+        count, inferred, table = len(own["id"]), wave.inferred, wave.calibration
+        present = dict(zip(table.instrument.dimensions, enumerate(wave.measures(rows))))
+        blank, columns = np.full(count, np.nan), {}
+        for name in dimensions:
+            d, measures = present.get(name, (None, Measures.of_nobody(count)))
+            values, adjustment = np.tile(blank, (draws, 1)), blank
+            if d is not None and inferred and inferred.values is not None and inferred.covered[d]:
+                place = inferred.covered[:d].sum()
+                assert inferred.adjustment is not None
+                values, adjustment = (
+                    inferred.values[place, :, rows].astype(float),
+                    inferred.adjustment[place, rows],
+                )
+            metric = None if d is None else table.metrics[d]
+            columns[name] = dimension_columns(
+                metric, measures, values, adjustment, first=not rows.start
+            )
+            if with_gains:
+                gain, error = wave.gains[name][:, rows] if name in wave.gains else (blank, blank)
+                columns[name] |= {"gain": gain, "gain_se": error}
+        cells = {name: constant(settings[w].get(name, ""), count) for name in recorded}
+        if relation:
+            refuse_clashes(own, ["wave"])
+            own = {"id": own["id"], "wave": constant(wave.label, count)} | own
+        return (long_table if long else wide_table)(own, columns, cells)
+
+    def blocks() -> Iterator[Table]:
+        size = max(
+            1000, CELLS_PER_BLOCK // max(32, len(dimensions) * (draws + 6) + len(persons[0]))
+        )
+        for w, own in enumerate(persons):
+            for rows in spans(len(own["id"]), size):
+                notes.progress(f"scored {rows.start:,} of {len(own['id']):,} persons")
+                yield block(w, rows)
+
+    block(0, slice(0, 1))  # Refuses a clash of names now, and not once the table is asked for.
+    return blocks

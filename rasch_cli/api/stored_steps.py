@@ -1,0 +1,88 @@
+"""Hold responses against the stored steps that they are scored or anchored on."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rasch_cli.core.scaling.displacement import FEWEST_ANSWERS, displacement, thinned
+from rasch_cli.core.scaling.drift import own_variances
+from rasch_cli.core.scaling.recoding import Profile, refuse_recoded
+from rasch_cli.errors import Notes, listing
+from rasch_cli.model.arrays import Bools
+from rasch_cli.model.calibration import Calibration, Metric
+from rasch_cli.model.link_errors import LinkErrors
+from rasch_cli.model.responses import Responses
+
+
+def _own_sample(calibration: Calibration, responses: Responses) -> Bools:
+    """The dimensions in which these are the responses that the table was fitted to."""
+    instrument, layout, counts = (
+        calibration.instrument,
+        calibration.instrument.layout,
+        responses.counts,
+    )
+    if responses.weights is not None and not responses.weights.all():
+        counts = responses.scores.category_counts(layout, 1.0 * (responses.weights > 0))
+    answers = layout.item_sums(counts)
+    same = (answers == calibration.n)[layout.item_of_step]
+    stored = calibration.n_at_step
+    if np.isnan(stored).any() and not calibration.method.design.weight:
+        stored = Profile.of_table(calibration).counts[layout.score > 0]
+    same &= ~(np.abs(stored - counts[layout.score > 0]) > 0.01)
+    same |= (answers == 0)[layout.item_of_step]
+    return np.array([same[part.steps].all() for part in instrument.parts])
+
+
+def moved_items(
+    calibration: Calibration, responses: Responses, among: Bools, notes: Notes
+) -> list[LinkErrors]:
+    """Each dimension's link error in logits, from the displacement of the items `among`."""
+    instrument = calibration.instrument
+    found = displacement(responses, calibration.logits, among)
+    items, sizes = found.moved(instrument.dimension_of_item, among)
+    if len(items):
+        names = (f"{instrument.names[i]} ({size:+.2f})" for i, size in zip(items, sizes))
+        notes.warn(
+            "these items have become harder or easier than the stored steps say, by these logits, "
+            f"which widens the link error; link leaves such items out: {listing(names, 20)}"
+        )
+    dimensions = range(len(instrument.parts))
+    return [
+        found.errors(instrument.names, among & (instrument.dimension_of_item == d))
+        for d in dimensions
+    ]
+
+
+def metrics_in_use(
+    calibration: Calibration, responses: Responses, names: tuple[str, str], notes: Notes
+) -> list[Metric]:
+    """The table's metrics, with the link error that scoring these responses adds.
+
+    `link_se` leaves out what sampling alone displaces, since a mean's sampling error holds that.
+    """
+    instrument, own = calibration.instrument, _own_sample(calibration, responses)
+    among = ~own[instrument.dimension_of_item]
+    added = [LinkErrors()] * len(own)
+    if among.any() and responses.scores.n_persons >= FEWEST_ANSWERS:
+        sample = thinned(responses)
+        refuse_recoded(
+            Profile.of_responses(sample), Profile.of_table(calibration), names, both_ways=False
+        )
+        added = moved_items(calibration, sample, among, notes)
+    metrics = []
+    for part, metric, errors, same in zip(instrument.parts, calibration.metrics, added, own):
+        errors = errors.scaled(1 / metric.alpha)
+        noise, link_se = errors.noise, metric.link_se
+        if same:
+            variances = own_variances(calibration.location_se[part.items] ** 2)
+            noise = float(np.nan_to_num(np.sqrt(variances.sum()) / len(variances)))
+        elif errors.deviations:
+            link_se = float(np.sqrt(np.nan_to_num(link_se) ** 2 + max(errors.se**2 - noise**2, 0)))
+        metrics.append(
+            replace(
+                metric,
+                link_se=link_se,
+                link_errors=replace(metric.link_errors + errors, noise=noise),
+            )
+        )
+    return metrics

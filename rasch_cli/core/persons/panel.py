@@ -1,0 +1,134 @@
+"""Persons who return in later waves, and their responses as one sample."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rasch_cli.model.arrays import Bools, Floats, Ints
+from rasch_cli.model.delivery import Delivery
+from rasch_cli.model.design import SamplingDesign
+from rasch_cli.model.instrument import Instrument, key
+from rasch_cli.model.responses import Covariate, Responses, Role
+from rasch_cli.model.scores import from_columns
+
+# Ids stand for the same persons if their measures correlate by this many standard errors.
+ERRORS = 2.5
+# A covariate that changes for more than this share of returning persons counts in each wave.
+CHANGING = 0.02
+
+
+class Panel:
+    """`persons` numbers each wave's rows among all persons."""
+
+    def __init__(self, ids: Sequence[Ints], clusters: Sequence[Ints] | None) -> None:
+        """`ids` and any `clusters` are numbered alike in all waves. An id of −1 matches nothing."""
+        own, spare = [], max(numbers.max() for numbers in ids) + 1
+        for numbers in ids:
+            alone = (numbers < 0) | (np.bincount(numbers + 1)[numbers + 1] > 1)
+            own.append(np.where(alone, spare + np.arange(len(numbers)), numbers))
+            spare += len(numbers)
+        distinct, person = np.unique(np.concatenate(own), return_inverse=True)
+        self.size, self._clusters = len(distinct), clusters
+        self.persons = np.split(person, np.cumsum([len(numbers) for numbers in ids])[:-1])
+        self._row = np.full((len(ids), self.size), -1)
+        for row, persons in zip(self._row, self.persons):
+            row[persons] = np.arange(len(persons))
+
+    def returning(self, wave: int) -> Iterator[tuple[int, Ints, Ints]]:
+        """Each earlier wave in which some were last seen, with their rows now and then."""
+        left = np.arange(len(self.persons[wave]))
+        for earlier in reversed(range(wave)):
+            then = self._row[earlier, self.persons[wave][left]]
+            if (then >= 0).any():
+                yield earlier, left[then >= 0], then[then >= 0]
+            left = left[then < 0]
+
+    def is_real(self, measures: Sequence[Floats]) -> bool:
+        """Whether matched ids are more alike than chance, by a standard score for each row."""
+        pairs = [
+            measures[wave][now] * measures[earlier][then]
+            for wave in range(len(measures))
+            for earlier, now, then in self.returning(wave)
+        ]
+        products = np.nan_to_num(np.concatenate([np.zeros(0), *pairs]))
+        return bool(products.sum() > ERRORS * np.sqrt(np.count_nonzero(products)))
+
+    def _first(self, by_wave: dict[int, Floats], fill: float) -> Floats:
+        """Each person's value in the first of these waves that has them."""
+        values = np.full(self.size, fill, np.result_type(fill, *by_wave.values()))
+        for wave in sorted(by_wave, reverse=True):
+            values[self.persons[wave]] = by_wave[wave]
+        return values
+
+    def _covariate(self, versions: dict[int, Covariate]) -> Iterator[Covariate]:
+        """A covariate as first seen, and again for each wave in which it has changed."""
+        example, by_wave = (
+            next(iter(versions.values())),
+            {w: one.values for w, one in versions.items()},
+        )
+        fill: float = float(np.mean(example.values))
+        if example.labels:
+            labels = {key(label): label for one in versions.values() for label in one.labels}
+            place, fill = {name: k for k, name in enumerate(labels)}, 0
+            by_wave = {
+                w: np.array([place[key(n)] for n in one.labels])[one.values]
+                for w, one in versions.items()
+            }
+            example = replace(example, labels=tuple(labels.values()), points=())
+        first = self._first(by_wave, fill)
+        if example.labels:  # A label that only later waves use may be nobody's first.
+            used, compact = np.unique(first, return_inverse=True)
+            yield replace(example, values=compact, labels=tuple(example.labels[k] for k in used))
+        else:
+            yield replace(example, values=first)
+        for wave, values in by_wave.items():
+            if np.mean(first[self.persons[wave]] != values) > CHANGING:
+                changed = first.copy()
+                changed[self.persons[wave]] = values
+                yield replace(
+                    example, name=f"{example.name} {wave + 1}", values=changed, role=Role.PRESENCE
+                )
+
+    def joined(self, waves: Sequence[Responses]) -> Responses:
+        """With a dimension for each of every wave's. A person keeps their first cluster."""
+        items = [
+            replace(
+                item, name=f"{item.name} {w + 1}", dimension=f"{item.dimension} of wave {w + 1}"
+            )
+            for w, wave in enumerate(waves)
+            for item in wave.instrument.items
+        ]
+        columns = (
+            (persons[rows], x)
+            for wave, persons in zip(waves, self.persons)
+            for rows, x in wave.scores.columns()
+        )
+        scores = from_columns(
+            columns, self.size, len(items), int(sum(w.counts.sum() for w in waves))
+        )
+        present: Bools = self._row >= 0
+        weights = None
+        if any(wave.weights is not None for wave in waves):
+            weights = np.zeros(self.size)
+            for wave, persons in zip(waves, self.persons):
+                weights[persons] += (1 if wave.weights is None else wave.weights) / present[
+                    :, persons
+                ].sum(axis=0)
+        clusters = None
+        if self._clusters is not None:
+            clusters = np.unique(
+                self._first(dict(enumerate(self._clusters)), 0), return_inverse=True
+            )[1]
+        versions: dict[tuple[str, bool], dict[int, Covariate]] = {}
+        for w, wave in enumerate(waves):
+            for one in wave.covariates:
+                versions.setdefault((key(one.name), bool(one.labels)), {})[w] = one
+        covariates = [one for own in versions.values() for one in self._covariate(own)]
+        covariates += [
+            Covariate(f"in wave {w + 1}", 1.0 * row, role=Role.PRESENCE)
+            for w, row in enumerate(present)
+            if min(row.sum(), (~row).sum()) >= 10
+        ]
+        design = SamplingDesign(weights, clusters).normalised()
+        return Responses(Instrument(items), scores, design, tuple(covariates), Delivery())
