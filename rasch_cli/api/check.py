@@ -1,20 +1,32 @@
 """`check`."""
 
-from typing import Unpack
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
 from rasch_cli.api.calls import Call, gate, operation
 from rasch_cli.api.options import DesignOptions, ResponseOptions, design_of
-from rasch_cli.api.parameters import Input, Seed
+from rasch_cli.api.parameters import Input, Names, Seed
 from rasch_cli.api.responses import reading_of
 from rasch_cli.api.results import Frame, Maker, Result
-from rasch_cli.core.diagnostics.dif import differential_functioning
-from rasch_cli.core.diagnostics.item_fit import item_fit
-from rasch_cli.errors import InputError, listing
+from rasch_cli.core.diagnostics.categories import scored_choices
+from rasch_cli.core.diagnostics.checks import Checks, run_checks
+from rasch_cli.errors import InputError, Notes, UsageError, listing
 from rasch_cli.formats import limits
-from rasch_cli.formats.responses.reading import read_for_instrument
-from rasch_cli.formats.tables.checks import RELIABILITY, dependence_table, dif_table, item_table
+from rasch_cli.formats.io.cells import number
+from rasch_cli.formats.io.writers import Table, python_values
+from rasch_cli.formats.responses.covariates import NUMERIC, column_name
+from rasch_cli.formats.responses.reading import ResponseFile, read_for_instrument
+from rasch_cli.formats.tables import checks as tables
+from rasch_cli.model.calibration import Calibration
+from rasch_cli.model.instrument import key
+from rasch_cli.model.responses import Responses
+from rasch_cli.reporting import wording
+
+if TYPE_CHECKING:
+    from rasch_cli.core.diagnostics.dif import Dif, Factor
 
 SHOWN = ("dimension", "item", "n", "infit", "outfit", "fit_residual", "item_rest", "flag")
 
@@ -24,9 +36,12 @@ class CheckOptions(ResponseOptions, DesignOptions, total=False):
 
 
 class CheckResult(Result):
+    summary = Frame()
+    persons = Frame()
+    categories = Frame()
     reliability = Frame()
     dependence = Frame()
-    dif_table = Frame("--dif COL")
+    dif_table = Frame("--dif COLS")
 
 
 @operation
@@ -35,46 +50,121 @@ def check(
     responses: Input,
     *,
     params: Input,
-    dif: str | None = None,
+    dif: Names = (),
     strict: bool = False,
     seed: Seed = 0,
     **options: Unpack[CheckOptions],
 ) -> CheckResult:
-    """Check how well each item fits the model.
+    """Test item fit, dependence between items, dimensionality and DIF.
 
     Flags need an effect that matters as well as one that is clear of chance,
     measured from what the model expects of this very scale. The sampling design
     is the fit's, and applies to DIF.
     """
+    columns = [column_name(spec) for spec in dif]
+    if len(set(map(key, columns))) < len(columns):
+        raise UsageError("--dif names a column twice.")
     calibration, notes = call.read_parameters(params), call.notes
-    instrument, xi = calibration.instrument, calibration.logits
-    record = design_of(options, calibration.method.design)
-    reading = reading_of(
-        options, design=record if dif else record.only("count"), keep=[dif] if dif else ()
-    )
+    instrument, record = calibration.instrument, design_of(options, calibration.method.design)
+    reading = reading_of(options, design=record if dif else record.only("count"), keep=columns)
     data = read_for_instrument(call.open(responses), instrument, reading, notes)
-    fit = item_fit(data.responses, xi, seed)
-    flags = dict(fit.flags)
+    factors = [_factor(spec, data, notes) for spec in dif]
+    checks = checked(data.responses, calibration, notes)
     further: dict[str, Maker] = {
-        "reliability": lambda: RELIABILITY.of_rows(fit.reliability),
-        "dependence": lambda: dependence_table(instrument, fit.dependence),
+        "summary": lambda: tables.summary_table(calibration, checks),
+        "persons": lambda: tables.person_tables(instrument, checks, data.id_text()),
+        "categories": lambda: tables.category_table(
+            calibration, checks, scored_choices(data.responses)
+        ),
+        "reliability": lambda: tables.RELIABILITY.of_rows(checks.reliability),
+        "dependence": lambda: tables.dependence_table(instrument, checks),
     }
+    found = None
     if dif:
-        labels, groups = data.column(dif).groups()
-        if len(labels) > limits.REGRESSION_TERMS:
-            raise InputError(f"--dif {dif} is past the limit of {limits.REGRESSION_TERMS} groups.")
-        found = differential_functioning(data.responses, xi, labels, groups, notes)
-        flags["dif"] = np.bincount(found.item, found.flagged, len(instrument.items)) > 0
-        further["dif_table"] = lambda: dif_table(instrument, labels, found)
-    table = item_table(calibration, data.responses.counts, fit.statistics, flags)
+        from rasch_cli.core.diagnostics.dif import differential_functioning
+
+        found = by_group = differential_functioning(data.responses, checks.scales, factors, notes)
+        checks = replace(checks, tests=checks.tests | found.tests)
+        further["dif_table"] = lambda: tables.dif_table(instrument, by_group)
+    table = tables.item_table(calibration, data.responses.counts, checks)
+    _summarise(table, checks, found, notes, strict)
     flagged = [f"{item} ({flag})" for item, flag in zip(table["item"], table["flag"]) if flag]
-    notes.say(
-        "reliability: " + listing(f"{r.dimension} {r.reliability:.2f}" for r in fit.reliability)
-    )
-    notes.say(f"{len(flagged)} of {len(instrument.items)} items are flagged")
     return gate(
         CheckResult(lambda: table, SHOWN, **further),
         "items are flagged",
         flagged if strict else [],
         "Run without --strict to keep the tables.",
     )
+
+
+def checked(responses: Responses, calibration: Calibration, notes: Notes) -> Checks:
+    """Every check but DIF."""
+    routed = [False] * len(calibration.instrument.parts)
+    return run_checks(responses, calibration, routed, notes)
+
+
+def _factor(spec: str, data: ResponseFile, notes: Notes) -> "Factor":
+    from rasch_cli.core.diagnostics.dif import MOST_CLASSES, Factor
+
+    column = data.column(column_name(spec))
+    if spec.endswith(NUMERIC):
+        values = column.numbers()
+        column.refuse(np.isinf(values), "values are infinite", "Leave them blank.")
+        factor = Factor.of_quantity(column.name, values, data.responses.design)
+    else:
+        factor = Factor(column.name, *column.groups())
+        count = len(factor.labels)
+        numeric = spec == column_name(spec) and None not in map(number, factor.labels)
+        hint = f"--dif {spec}{NUMERIC} takes it as a quantity"
+        if count > limits.REGRESSION_TERMS:
+            raise InputError(
+                f"--dif {spec} is past the limit of {limits.REGRESSION_TERMS} groups"
+                + (f"; {hint}." if numeric else ".")
+            )
+        if numeric and count > MOST_CLASSES:
+            notes.say(f"{column.name} is taken as {count} groups; {hint}")
+    if blank := np.count_nonzero(factor.group < 0):
+        notes.say(f"{column.name} is blank for {blank:,} persons, who are left out of its DIF")
+    return factor
+
+
+def _rows(table: Table, columns: Sequence[str]) -> list[wording.Row]:
+    return [dict(zip(columns, row)) for row in zip(*(python_values(table[c]) for c in columns))]
+
+
+def _summarise(table: Table, checks: Checks, dif: "Dif | None", notes: Notes, strict: bool) -> None:
+    """What was found, and what could not be. A gate that passes on less than a test warns."""
+    items = _rows(table, ("dimension", "item", "flag", "inconclusive", "untested", "routed"))
+    known = [r for r in checks.reliability if np.isfinite(r.reliability_model)]
+    if known:
+        values = listing(f"{r.dimension} {r.reliability_model:.2f}" for r in known)
+        notes.say(f"reliability under the model: {values}")
+    notes.say(f"{sum(bool(row['flag']) for row in items)} of {len(items)} items are flagged")
+    for sentence in wording.flag_sentences(items):
+        notes.say(f"  {sentence}")
+    dependence = checks.dependence
+    pairs = np.argwhere(np.triu(dependence.flagged)).tolist()
+    pairs.sort(key=lambda pair: -dependence.correlation[*pair])
+    if named := [" with ".join(table["item"][i] for i in pair) for pair in pairs]:
+        notes.say(f"dependent pairs: {wording.names(named)}")
+    if dif is not None:
+        small = np.flatnonzero((dif.uniform == "small") | (dif.nonuniform == "small"))
+        cases = [f"{table['item'][dif.item[k]]} by {dif.factor[k]}" for k in small]
+        if cases:
+            notes.say(f"DIF that is clear but too small for a flag: {wording.names(cases)}")
+    else:
+        notes.say("DIF is not tested without --dif")
+        items = [row | {"untested": _without_dif(row["untested"])} for row in items]
+    caution = notes.warn if strict else notes.say
+    for column, heading in (
+        ("untested", "not tested"),
+        ("inconclusive", "inconclusive, for lack of data"),
+    ):
+        if found := wording.gaps(items, column):
+            caution(f"{heading}: {'; '.join(found)}")
+    if routed := [row["dimension"] for row in items if row["routed"]]:
+        caution(wording.ROUTED.format(wording.names(routed)))
+
+
+def _without_dif(tests: str) -> str:
+    return "|".join(test for test in tests.split("|") if test != "dif")

@@ -8,12 +8,19 @@ from rasch_cli.cli.options import Option, outputs
 command = Command(
     check,
     shared.PARAMS,
-    Option("--dif", "Test whether items work alike in these groups.", "COL"),
+    Option(
+        "--dif",
+        "Test whether items work alike in each column's groups. Add :num to a quantity.",
+        "COLS",
+    ),
     Option("--strict", "Exit 5 if any item is flagged."),
-    shared.SEED,
+    Option("--seed", "Has no effect, since nothing is drawn at random."),
     *shared.RESPONSE_FILE,
     *shared.INHERITED_DESIGN,
     *outputs(
+        summary="Write each dimension's fit, dimensionality, reliability and targeting.",
+        persons="Write each person's fit.",
+        categories="Write who chose each code or option of each item.",
         reliability="Write each dimension's reliability.",
         dependence="Write residual correlations between items.",
         dif_table="Write each item's DIF in each group.",

@@ -1,150 +1,169 @@
-"""Item fit, reliability and local dependence, judged against data that fit by construction."""
+"""How each item fits: its mean squares, its discrimination and its item–trait chi-square."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from rasch_cli.core.diagnostics.item_rest import item_rest_correlations
-from rasch_cli.core.diagnostics.residuals import Residuals, ratio, residuals
-from rasch_cli.core.estimation.marginal.posterior import shared_posterior
-from rasch_cli.core.persons.wle import Measures, wle_by_dimension
-from rasch_cli.core.simulation import draw_item
-from rasch_cli.model.arrays import Bools, Floats
-from rasch_cli.model.responses import Responses
-from rasch_cli.model.scores import from_columns
+from rasch_cli.core.diagnostics.evidence import Verdicts, deviate
+from rasch_cli.core.diagnostics.keying import opposed_items
+from rasch_cli.core.diagnostics.residuals import FIXED, Residuals, Scale, ratio
+from rasch_cli.core.survey.inference import chi_square_p
+from rasch_cli.model.arrays import Floats, Ints
 
-SIMULATED_PERSONS = 12_000
-# A flag needs both an effect of this size, against what is expected, and this many errors.
-INFIT_RANGE, MOST_OUTFIT, LEAST_DEPENDENCE = (0.8, 1.2), 1.5, 0.2
-ERRORS = 3.3
-FEWEST_PAIRS = 20
+# A flag needs one of these sizes as well as clear evidence.
+INFIT_RANGE, MOST_OUTFIT, LEAST_DISCRIMINATION = (0.8, 1.2), 1.5, 0.5
+# Of infit on both sides, and of outfit and discrimination on one.
+TESTS_PER_ITEM = 4
+MOST_INTERVALS, PERSONS_PER_INTERVAL = 10, 50
+# With less variance than this, a class interval's total is too far from normal for a chi-square.
+LEAST_INTERVAL_VARIANCE = 0.5
 
-
-@dataclass(frozen=True)
-class Reliability:
-    dimension: str
-    persons: int
-    extreme: int
-    reliability: float
-    reliability_no_extremes: float
-
-
-@dataclass(frozen=True)
-class Dependence:
-    """[items, items]."""
-
-    n: Floats
-    correlation: Floats
-    expected: Floats
-    flagged: Bools
+Sums = dict[str, Floats]
 
 
 @dataclass(frozen=True)
 class ItemFit:
-    """`statistics` and `flags` are per item, under the names that tables give them."""
+    """`statistics` are per item, under the names that tables give them."""
 
     statistics: dict[str, Floats]
-    flags: dict[str, Bools]
-    reliability: list[Reliability]
-    dependence: Dependence
+    verdicts: Verdicts
 
 
-def _replica(
-    responses: Responses, xi: Floats, measures: list[Measures], rng: np.random.Generator
-) -> Responses:
-    """Persons like these, answering the same items, exactly as the model says."""
-    instrument, count = responses.instrument, responses.scores.n_persons
-    sample = Responses(instrument, responses.scores)
-    sample = sample.persons(np.resize(rng.permutation(count), SIMULATED_PERSONS))
-    posterior, _, kind = shared_posterior(sample, [])
-    known = [m.theta[m.items > 0] if m.items.any() else np.zeros(1) for m in measures]
-    mean, variance = np.array([(theta.mean(), theta.var() + 0.01) for theta in known]).T
-    share, d = posterior.weights / posterior.weights.sum(), np.arange(len(mean))
-    for _ in range(5):  # A rough normal population for each dimension, by EM, is enough here.
-        posterior.update(xi, mean[:, None], np.diag(variance), sweeps=1)
-        mean = posterior.mean @ share
-        variance = ((posterior.mean - mean[:, None]) ** 2 + posterior.covariance[d, d]) @ share
-    noise = rng.standard_normal((len(d), len(kind)))
-    theta = posterior.mean[:, kind] + np.sqrt(posterior.covariance[d, d])[:, kind] * noise
-    columns = [
-        (persons, draw_item(xi[instrument.layout.steps(i)], theta[dimension, persons], rng))
-        for i, (dimension, (persons, _)) in enumerate(
-            zip(instrument.dimension_of_item, sample.scores.columns())
-        )
-    ]
-    cells = sum(len(persons) for persons, _ in columns)
-    return Responses(instrument, from_columns(columns, len(kind), len(columns), cells))
+def class_intervals(scale: Scale) -> Ints:
+    """Each person's interval, from 0: equal shares of the measures in order, with ties together."""
+    counted = scale.informative
+    interval, count = np.zeros(len(counted), np.int8), int(counted.sum())
+    _, which, ties = np.unique(
+        scale.measures.theta[counted].round(9), return_inverse=True, return_counts=True
+    )
+    intervals = int(np.clip(count // PERSONS_PER_INTERVAL, 2, MOST_INTERVALS))
+    interval[counted] = ((2 * np.cumsum(ties) - ties) * intervals // (2 * max(count, 1)))[which]
+    return interval
 
 
-def _reliability(name: str, measures: Measures) -> Reliability:
-    def among(chosen: Bools) -> float:
-        theta, se = measures.theta[chosen], measures.se[chosen]
-        spread = theta.var(ddof=1) if len(theta) > 1 else 0.0
-        return float(1 - np.mean(se**2) / spread) if spread > 1e-12 else float("nan")
+def item_sums(block: Residuals, interval: Ints) -> Sums:
+    """Over a block of persons. The last axis is the items."""
+    cells, own, estimate = block.cells, block.conditional, block.at_estimate
+    d2, q, c = own.residual**2, own.square_variance, own.variance
+    z2, v, bias = estimate.z**2, estimate.variance, own.mean - estimate.mean
+    precision, expected = (c > 0) / np.maximum(c, FIXED), c + bias * bias
+    q_standard = q * precision * precision
+    plain = {
+        "cells": cells.present,
+        "z2": z2,
+        "vz2": v * z2,
+        "e": block.z2_share,
+        "ve": v * block.z2_share,
+        "z2_variance": estimate.z2_variance,
+        "z2_expected": expected * estimate.inverse_sd**2,
+        "vz2_expected": expected,
+        "d2": d2,
+        "d2_variance": q,
+        # For a standardised square of variance q, the third cumulant is q² if the score has two
+        # values and 2q² if it is normal. q(q + 2) covers both.
+        "d2_third": q * (q * precision + 2 * c),
+        "free_cells": precision * c,
+        "standard": d2 * precision,
+        "standard_variance": q_standard,
+        "standard_third": q_standard * (q_standard + 2),
+    }
+    sums = {name: cells.item_sums(values) for name, values in plain.items()}
+    sums["lean"] = 0 * sums["cells"] if own.lean is None else cells.item_sums(own.lean)
+    powers, member = own.theta[:, None] ** np.arange(4), np.eye(MOST_INTERVALS)[interval]
+    for name, values in (("d", own.residual), ("c", c)):
+        both = cells.weighted_sums(values, np.hstack([powers, member]))
+        sums |= {f"{name}_by_power": both[:4], f"{name}_by_interval": both[4:]}
+    return sums | {
+        "third_by_power": cells.weighted_sums(own.third, powers),
+        "bias_by_interval": cells.weighted_sums(bias, member),
+        "v_by_interval": cells.weighted_sums(v, member),
+    }
 
-    measured = measures.items > 0
-    counts = int(measured.sum()), int(measures.extreme.sum())
-    return Reliability(name, *counts, among(measured), among(measured & ~measures.extreme))
+
+def freedom_share(scale: Scale, parameters: int) -> float:
+    """The degrees of freedom of one residual, once the persons and `parameters` are estimated."""
+    counted = scale.informative
+    return 1 - (int(counted.sum()) + parameters) / max(int(scale.measures.items[counted].sum()), 1)
 
 
-def _fit_residual(responses: Responses, found: Residuals, measures: list[Measures]) -> Floats:
+def fit_residual(z2: Floats, z2_variance: Floats, freedom: Floats) -> Floats:
     """Andrich and Marais's log-transformed sum of squared residuals."""
-    freedom = np.empty(len(found.cells))
-    for part, own in zip(responses.instrument.parts, measures):
-        cells = found.cells[part.items]
-        spent = np.count_nonzero((own.items > 0) & ~own.extreme) + part.layout.n_steps - 1
-        freedom[part.items] = cells * (1 - spent / max(cells.sum(), 1))
-    usable = (freedom > 0) & (found.z2 > 0)
-    excess = np.log(np.where(usable, found.z2, np.nan) / np.where(usable, freedom, np.nan))
-    return ratio(freedom * excess, np.sqrt(np.maximum(found.z2_variance, 0)))
+    usable = (freedom > 0) & (z2 > 0)
+    excess = np.log(np.where(usable, z2, np.nan) / np.where(usable, freedom, np.nan))
+    return ratio(freedom * excess, np.sqrt(np.maximum(z2_variance, 0)))
 
 
-def _mean_squares(sums: Residuals) -> tuple[Floats, Floats]:
-    """Infit and outfit, [2, items], and their variances."""
-    expected = np.array([sums.ve, sums.e])
-    variances = ratio(np.array([sums.vz2_variance, sums.z2_variance]), expected**2)
-    return ratio(np.array([sums.vz2, sums.z2]), expected), np.maximum(variances, 0)
+def _item_trait(sums: Sums) -> dict[str, Floats]:
+    """Σ (observed − expected)² / variance over the class intervals.
+
+    At the estimates it grows with the sample even for an item that fits, so `p` belongs to the
+    conditional form. That is taken about the item's own total, which the fit has used.
+    """
+    d, c, v = sums["d_by_interval"], sums["c_by_interval"], sums["v_by_interval"]
+    used = c >= LEAST_INTERVAL_VARIANCE
+    df = np.where(used.sum(axis=0) > 1, used.sum(axis=0) - 1, np.nan)
+
+    def summed(values: Floats) -> Floats:
+        return np.where(used, values, 0).sum(axis=0) + 0 * df
+
+    conditional = np.maximum(summed(ratio(d * d, c)) - ratio(summed(d) ** 2, summed(c)), 0)
+    return {
+        "chisq": summed(ratio((d + sums["bias_by_interval"]) ** 2, v)),
+        "df": df,
+        "chisq_conditional": conditional,
+        "p": np.array([chi_square_p(*pair) for pair in zip(conditional, df)]),
+    }
 
 
-def _dependence(found: Residuals, model: Residuals) -> Dependence:
-    assert found.pairs is not None and found.correlation is not None
-    assert model.pairs is not None and model.correlation is not None
-    pairs = np.where(np.eye(len(found.pairs), dtype=bool), 0, found.pairs)
-    error = np.sqrt(1 / np.maximum(pairs, 1) + 1 / np.maximum(model.pairs, 1))
-    excess = found.correlation - model.correlation
-    # There are many more pairs than items, so a pair must be further out to count.
-    errors = max(ERRORS, np.sqrt(2 * np.log(10 * max(int(np.count_nonzero(pairs)), 1))))
-    flagged = (excess > np.maximum(LEAST_DEPENDENCE, errors * error)) & (pairs >= FEWEST_PAIRS)
-    return Dependence(pairs, found.correlation, model.correlation, flagged)
+def _discrimination(sums: Sums) -> tuple[Floats, Floats, Floats]:
+    """The slope on θ after one scoring step from 1, its error, and the score test's deviate."""
+    d, c, third = (sums[f"{name}_by_power"] for name in ("d", "c", "third"))
+    mean = ratio(c[1], c[0])
+    score, information = d[1] - sums["lean"] - mean * d[0], c[2] - mean * c[1]
+    information = np.where(information > 1e-6 * c[0], information, 0)
+    cumulant = third[3] - mean * (3 * third[2] - mean * (3 * third[1] - mean * third[0]))
+    se = ratio(np.ones(len(mean)), np.sqrt(information))
+    return 1 + score * se**2, se, deviate(score, information, cumulant)
 
 
-def item_fit(responses: Responses, xi: Floats, seed: int) -> ItemFit:
-    measures = wle_by_dimension(responses.instrument, xi, responses.scores)
-    found = residuals(responses, xi, measures, True)
-    replica = _replica(responses, xi, measures, np.random.default_rng(seed))
-    model = residuals(replica, xi, wle_by_dimension(replica.instrument, xi, replica.scores), True)
-    (squares, variance), (expected, noise) = _mean_squares(found), _mean_squares(model)
-    relative = ratio(squares, expected)
-    # The cube root brings a mean square close to normal (Wilson and Hilferty).
-    clear = 3 * np.abs(np.cbrt(relative) - 1) * expected > ERRORS * np.sqrt(variance + noise)
+def item_fit(scale: Scale, sums: Sums, item_rest: Floats, parameters: int, limit: float) -> ItemFit:
+    """`limit` is the normal deviate that counts as clear evidence."""
+    variance, free = sums["c_by_power"][0], sums["free_cells"]
+    infit, outfit = ratio(sums["d2"], variance), ratio(sums["standard"], free)
+    infit_z = deviate(sums["d2"] - variance, sums["d2_variance"], sums["d2_third"])
+    outfit_z = deviate(sums["standard"] - free, sums["standard_variance"], sums["standard_third"])
+    slope, slope_se, slope_z = _discrimination(sums)
+    freedom = sums["cells"] * freedom_share(scale, parameters)
     statistics = {
-        "infit": squares[0],
-        "outfit": squares[1],
-        "fit_residual": _fit_residual(responses, found, measures),
-        "infit_expected": expected[0],
-        "outfit_expected": expected[1],
-        "infit_classical": ratio(found.vz2, found.v),
-        "outfit_classical": ratio(found.z2, found.cells),
+        "infit": ratio(sums["vz2"], sums["ve"]),
+        "outfit": ratio(sums["z2"], sums["e"]),
+        "fit_residual": fit_residual(sums["z2"], sums["z2_variance"], freedom),
+        "item_rest": item_rest,
+        "infit_expected": ratio(sums["vz2_expected"], sums["ve"]),
+        "outfit_expected": ratio(sums["z2_expected"], sums["e"]),
+        "infit_classical": ratio(sums["vz2"], sums["v_by_interval"].sum(axis=0)),
+        "outfit_classical": ratio(sums["z2"], sums["cells"]),
+        "infit_conditional": infit,
+        "outfit_conditional": outfit,
+        "discrimination": slope,
+        **_item_trait(sums),
     }
-    dependence, item_rest = _dependence(found, model), item_rest_correlations(responses)
-    answers = responses.instrument.layout.item_sums(responses.counts)
-    statistics["item_rest"] = item_rest
-    flags = {
-        "underfit": (clear & (relative > [[INFIT_RANGE[1]], [MOST_OUTFIT]])).any(axis=0),
-        "overfit": clear[0] & (relative[0] < INFIT_RANGE[0]),
-        "negative": item_rest * np.sqrt(answers) < -ERRORS,
-        "dependent": dependence.flagged.any(axis=0),
-    }
-    names = responses.instrument.dimensions
-    reliability = [_reliability(name, own) for name, own in zip(names, measures)]
-    return ItemFit(statistics, flags, reliability, dependence)
+    flat = slope_z < -limit
+    if scale.routed:
+        outfit = np.full(len(infit), np.nan)
+        valid = {"infit": infit, "infit_expected": 1 + 0 * infit, "infit_conditional": infit}
+        statistics = dict.fromkeys(statistics, outfit) | valid | {"discrimination": slope}
+        negative = flat & (slope < 0)
+    elif (negative := flat & (item_rest < 0)).sum() > 1:
+        # Beside several reversed items, a sound one can run against the rest too.
+        negative &= opposed_items(scale.scores)
+    underfit = (infit > INFIT_RANGE[1]) & (flat | (infit_z > limit))
+    underfit |= (outfit > MOST_OUTFIT) & (flat | (outfit_z > limit))
+    underfit |= (slope < LEAST_DISCRIMINATION) & flat
+    overfit = (infit < INFIT_RANGE[0]) & (infit_z < -limit)
+    flags = {"underfit": underfit, "overfit": overfit, "negative": negative}
+    passed = ~(underfit | overfit | negative)
+    untested = passed & (np.isnan(slope) | (scale.layout.n_items < 3))
+    # A test is inconclusive if it could pass an item that has nothing to do with the trait.
+    weak = passed & ~untested & (limit * slope_se > 1)
+    return ItemFit(statistics, Verdicts(flags, untested, weak))

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from rasch_cli.core import pcm
+from rasch_cli.core.diagnostics.population import fit_population
+from rasch_cli.core.persons.wle import wle
 from rasch_cli.model.arrays import Floats
 from rasch_cli.model.layout import Layout
 from rasch_cli.model.scores import Scores
 
-NODES, GROUPS = 121, 10
-# The population's shape is found from at most this many persons, evenly spaced through the file.
-SAMPLE, EM_STEPS = 10_000, 40
+GROUPS = 10
 # A group with fewer answers to an item gives it no point.
 FEWEST_ANSWERS = 10
 
@@ -29,41 +29,25 @@ class Observed:
     shares: Floats
 
 
-def _likelihood(scores: Scores, nodes: Floats, log_norm: Floats) -> Floats:
-    """[persons, nodes], each row up to a factor."""
-    return pcm.softmax((scores.raw()[:, None] * nodes - scores.answered() @ log_norm).T)[0].T
-
-
-def _population(likelihood: Floats, weights: Floats) -> Floats:
-    """The share of persons at each node."""
-    prior = np.full(NODES, 1 / NODES)
-    for _ in range(EM_STEPS):
-        prior = prior * ((weights / (likelihood @ prior)) @ likelihood) / weights.sum() + 1e-12
-    return prior
-
-
 def observed_shares(layout: Layout, xi: Floats, scores: Scores, weights: Floats | None) -> Observed:
     """For one dimension's items, with steps and θ in logits."""
-    weights = np.ones(scores.n_persons) if weights is None else weights
-    nodes = np.linspace(xi.min() - 4, xi.max() + 4, NODES)
-    log_norm = pcm.curves(layout, xi, nodes)[1]
-    rows = np.flatnonzero((scores.sum_answered(layout.m) > 0) & (weights > 0))
-    if not len(rows):
+    population = fit_population(layout, xi, scores, wle(layout, xi, scores), weights, flexible=True)
+    if population is None:
         sizes = (layout.n_items, layout.n_categories)
         return Observed(*(np.full((size, GROUPS), np.nan) for size in sizes))
-    sample = rows[:: -(-len(rows) // SAMPLE)]
-    prior = _population(_likelihood(scores.persons(sample), nodes, log_norm), weights[sample])
-
-    counts = np.zeros((layout.n_categories, NODES))
-    for block in scores.blocks(layout.n_categories + NODES):
+    nodes = population.nodes
+    log_norm = pcm.curves(layout, xi, nodes)[1]
+    counts = np.zeros((layout.n_categories, len(nodes)))
+    for block in scores.blocks(layout.n_categories + len(nodes)):
         some = scores.persons(block)
-        posterior = _likelihood(some, nodes, log_norm) * prior
-        posterior *= (weights[block] / posterior.sum(axis=1))[:, None]
-        counts += some.one_hot(layout).T @ posterior
+        posterior = population.posteriors(log_norm, some.raw(), some.answered())
+        counts += (
+            some.one_hot(layout).T @ (posterior * (1 if weights is None else weights[block])).T
+        )
 
     # Groups of equal width, since the mean of a curve over a wide tail is not its value there.
-    first, last = np.searchsorted(np.cumsum(prior), [0.05, 0.95])
-    group = (np.arange(NODES) - first) * GROUPS // (last + 1 - first)
+    first, last = np.searchsorted(np.cumsum(population.shares), [0.05, 0.95])
+    group = (np.arange(len(nodes)) - first) * GROUPS // (last + 1 - first)
     member = group[:, None] == np.arange(GROUPS)
     at_node = layout.item_sums(counts)
     answers = at_node @ member

@@ -1,5 +1,7 @@
 """Tests and intervals on a design's degrees of freedom, which may be infinite."""
 
+import math
+
 import numpy as np
 
 from rasch_cli.model.arrays import Floats
@@ -46,3 +48,26 @@ def holm(p: Floats) -> Floats:
     adjusted = np.full(len(p), np.nan)
     adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1))
     return np.minimum(adjusted, 1)
+
+
+def chi_square_p(statistic: float, df: float) -> float:
+    """The upper tail for a whole number of degrees of freedom, as a finite sum of Poisson terms.
+
+    Every `check` needs it, and importing SciPy would take a quarter of a typical run.
+    """
+    if not (statistic > 0 and df > 0):
+        return 1.0 if statistic == 0 and df > 0 else math.nan
+    half, powers = statistic / 2, np.arange(df / 2 - 1, -0.25, -1).tolist()
+    terms = (math.exp(k * math.log(half) - half - math.lgamma(k + 1)) for k in powers)
+    return min(1.0, math.fsum(terms) + df % 2 * math.erfc(math.sqrt(half)))
+
+
+def binomial_interval(hits: int, trials: int) -> tuple[float, float]:
+    """Clopper and Pearson's exact 95% interval for a share."""
+    from scipy.special import betaincinv
+
+    if not trials:
+        return math.nan, math.nan
+    lower = betaincinv(hits, trials - hits + 1, 0.025) if hits else 0.0
+    upper = betaincinv(hits + 1, trials - hits, 0.975) if hits < trials else 1.0
+    return float(lower), float(upper)

@@ -1,28 +1,59 @@
 """The tables of `check`."""
 
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 
-from rasch_cli.core.diagnostics.dif import Dif
-from rasch_cli.core.diagnostics.item_fit import FEWEST_PAIRS, Dependence
 from rasch_cli.formats.io.writers import Table
-from rasch_cli.formats.tables.schema import COUNT, FLAG, NUMBER, TEXT, WORD, Schema
+from rasch_cli.formats.tables.schema import COUNT, FLAG, NUMBER, TEXT, WORD, Holds, Schema
 from rasch_cli.model.arrays import Bools, Floats, Ints
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.instrument import Instrument
+
+if TYPE_CHECKING:
+    from rasch_cli.core.diagnostics.categories import Choices
+    from rasch_cli.core.diagnostics.checks import Checks
+    from rasch_cli.core.diagnostics.dif import Dif
+
+
+def _all(holds: Holds, names: str) -> dict[str, Holds]:
+    return dict.fromkeys(names.split(), holds)
+
 
 CHECK = Schema(
     "check",
     "dimension item infit outfit flag",
     {
-        "dimension": TEXT,
-        "item": TEXT,
+        **_all(TEXT, "dimension item"),
         "n": COUNT,
-        **dict.fromkeys(["infit", "outfit", "fit_residual", "item_rest"], NUMBER),
+        **_all(NUMBER, "infit outfit fit_residual item_rest"),
         "disordered": FLAG,
         "flag": WORD,
-        **dict.fromkeys(["infit_expected", "outfit_expected"], NUMBER),
-        **dict.fromkeys(["infit_classical", "outfit_classical"], NUMBER),
+        **_all(NUMBER, "infit_expected outfit_expected infit_classical outfit_classical"),
         "counts": TEXT,
+        **_all(NUMBER, "infit_conditional outfit_conditional discrimination chisq"),
+        "df": COUNT,
+        **_all(NUMBER, "chisq_conditional p loading"),
+        **_all(WORD, "inconclusive untested"),
+        "routed": FLAG,
+    },
+)
+CHECK_SUMMARY = Schema(
+    "check summary",
+    "dimension eigenvalue t_test_share",
+    {
+        "dimension": TEXT,
+        **_all(COUNT, "persons items"),
+        **{"chisq": NUMBER, "df": COUNT, "chisq_conditional": NUMBER, "df_conditional": COUNT},
+        **_all(NUMBER, "p eigenvalue eigenvalue_expected t_test_share t_test_lower t_test_upper"),
+        "t_test_n": COUNT,
+        **_all(NUMBER, "alpha separation reliability_model"),
+        **_all(NUMBER, "item_fit_mean item_fit_sd person_fit_mean person_fit_sd"),
+        **_all(NUMBER, "item_mean item_sd person_mean person_sd targeting floor ceiling"),
+        **_all(WORD, "flag inconclusive untested"),
+        "routed": FLAG,
+        "scale": TEXT,
     },
 )
 RELIABILITY = Schema(
@@ -30,20 +61,34 @@ RELIABILITY = Schema(
     "dimension reliability",
     {
         "dimension": TEXT,
-        "persons": COUNT,
-        "extreme": COUNT,
-        "reliability": NUMBER,
-        "reliability_no_extremes": NUMBER,
+        **_all(COUNT, "persons extreme"),
+        **_all(NUMBER, "reliability reliability_no_extremes reliability_model"),
+    },
+)
+PERSON_FIT = Schema(
+    "person fit",
+    "id dimension infit outfit flag",
+    {**_all(TEXT, "id dimension"), **_all(NUMBER, "infit outfit fit_residual"), "flag": WORD},
+    flagged_only=True,
+)
+CATEGORIES = Schema(
+    "categories",
+    "item code count mean_measure",
+    {
+        **_all(TEXT, "dimension item code"),
+        **_all(COUNT, "score count"),
+        **_all(NUMBER, "share mean_measure item_rest step"),
+        "order": WORD,
+        "scale": TEXT,
     },
 )
 DEPENDENCE = Schema(
     "dependence",
     "item other_item correlation flag",
     {
-        **dict.fromkeys(["dimension", "item", "other_dimension", "other_item"], TEXT),
+        **_all(TEXT, "dimension item other_dimension other_item"),
         "n": COUNT,
-        "correlation": NUMBER,
-        "expected": NUMBER,
+        **_all(NUMBER, "correlation expected"),
         "flag": WORD,
     },
     flagged_only=True,
@@ -52,13 +97,24 @@ DIF = Schema(
     "dif",
     "item group dif flag",
     {
-        **dict.fromkeys(["dimension", "item", "group"], TEXT),
+        **_all(TEXT, "dimension item group"),
         "n": COUNT,
-        **dict.fromkeys(["dif", "se", "p_holm"], NUMBER),
+        **_all(NUMBER, "dif se p_holm"),
         "flag": WORD,
+        "factor": TEXT,
+        **_all(NUMBER, "points effect"),
+        "uniform": WORD,
+        **_all(NUMBER, "interaction interaction_se slope slope_se nonuniform_p_holm"),
+        "nonuniform": WORD,
     },
     flagged_only=True,
 )
+
+
+def words(marks: Mapping[str, Bools]) -> list[str]:
+    """For each row, the names that mark it, joined by `|`."""
+    rows = zip(*(marked.tolist() for marked in marks.values()))
+    return ["|".join(name for name, marked in zip(marks, row) if marked) for row in rows]
 
 
 def _named(instrument: Instrument, items: Ints, prefix: str = "") -> Table:
@@ -69,26 +125,93 @@ def _named(instrument: Instrument, items: Ints, prefix: str = "") -> Table:
     }
 
 
-def item_table(
-    calibration: Calibration, counts: Floats, statistics: dict[str, Floats], flags: dict[str, Bools]
-) -> Table:
-    """`counts` are per category, and the rest per item."""
-    instrument = calibration.instrument
+def item_table(calibration: Calibration, counts: Floats, checks: "Checks") -> Table:
+    """`counts` are per category."""
+    instrument, tests = calibration.instrument, checks.tests
     layout, items = instrument.layout, range(len(instrument.items))
     return CHECK.table(
         {
             **_named(instrument, np.array(items)),
             "n": layout.item_sums(counts),
             "disordered": [(np.diff(calibration.xi[layout.steps(i)]) < -1e-9).any() for i in items],
-            "flag": ["|".join(name for name, marked in flags.items() if marked[i]) for i in items],
-            **statistics,
+            "flag": words(checks.flags),
+            **checks.statistics,
             "counts": ["|".join(f"{c:.0f}" for c in counts[layout.categories(i)]) for i in items],
+            "inconclusive": words({name: test.inconclusive for name, test in tests.items()}),
+            "untested": words({name: test.untested for name, test in tests.items()}),
+            "routed": [checks.scales[d].routed for d in instrument.dimension_of_item],
         }
     )
 
 
-def dependence_table(instrument: Instrument, dependence: Dependence) -> Table:
-    pairs = np.nonzero(np.triu(dependence.n >= FEWEST_PAIRS, 1))
+def summary_table(calibration: Calibration, checks: "Checks") -> Table:
+    """A test that left some of a dimension's items in doubt is inconclusive for the dimension."""
+    from rasch_cli.core.diagnostics.summary import dimension_summary
+
+    rows = []
+    for d, (part, metric) in enumerate(zip(calibration.instrument.parts, calibration.metrics)):
+        row: dict[str, Any] = dimension_summary(checks, d, part, metric)
+        untested = [name for name, t in checks.tests.items() if t.untested[part.items].all()]
+        doubtful = [
+            n for n, t in checks.tests.items() if (t.untested | t.inconclusive)[part.items].any()
+        ]
+        figures = {"item_trait": "p", "t_test": "t_test_share", "person_fit": "person_fit_mean"}
+        untested += [name for name, column in figures.items() if np.isnan(row[column])]
+        flags = [name for name, marked in checks.flags.items() if marked[part.items].any()]
+        row |= {"dimension": part.name, "routed": checks.scales[d].routed, "scale": metric.scale}
+        row |= {"flag": "|".join(flags), "untested": "|".join(untested)}
+        rows.append(row | {"inconclusive": "|".join(n for n in doubtful if n not in untested)})
+    return CHECK_SUMMARY.of_rows(rows)
+
+
+def person_tables(instrument: Instrument, checks: "Checks", ids: Any) -> Iterator[Table]:
+    """A block of rows for each dimension. `ids` is an Arrow array."""
+    from rasch_cli.core.diagnostics.person_fit import person_fit
+    from rasch_cli.formats.io.arrow import repeated_text
+
+    for name, scale, freedom in zip(instrument.dimensions, checks.scales, checks.freedom):
+        fit = person_fit(scale, freedom)
+        yield PERSON_FIT.table(
+            {
+                "id": ids,
+                "dimension": repeated_text([name], np.zeros(len(ids), np.int8)),
+                **vars(fit),
+                "flag": repeated_text(["overfit", "", "underfit"], fit.misfit + 1),
+            }
+        )
+
+
+def category_table(
+    calibration: Calibration, checks: "Checks", choices: Iterable["Choices"]
+) -> Table:
+    """`choices` are those of every item, in order."""
+    from rasch_cli.core.diagnostics.categories import categories
+
+    instrument, remaining, rows = calibration.instrument, iter(choices), []
+    for part, metric, scale in zip(instrument.parts, calibration.metrics, checks.scales):
+        for name, found in zip(instrument.names[part.items], categories(scale, remaining)):
+            disorder = {
+                "disordered_step": found.step_disordered,
+                "disordered_measure": found.measure_disordered,
+            }
+            columns: dict[str, Any] = {
+                "code": found.labels,
+                "score": found.scores,
+                "count": found.count,
+                "share": found.count / (found.count.sum() or np.nan),
+                "mean_measure": found.mean_measure / metric.alpha + metric.s,
+                "item_rest": found.rest,
+                "step": found.step / metric.alpha + metric.s,
+                "order": [text or "ok" for text in words(disorder)],
+            }
+            names = {"dimension": part.name, "item": name, "scale": metric.scale}
+            rows += [names | dict(zip(columns, cells)) for cells in zip(*columns.values())]
+    return CATEGORIES.of_rows(rows)
+
+
+def dependence_table(instrument: Instrument, checks: "Checks") -> Table:
+    dependence = checks.dependence
+    pairs = np.nonzero(np.triu(dependence.listed, 1))
     return DEPENDENCE.table(
         {
             **_named(instrument, pairs[0]),
@@ -101,15 +224,15 @@ def dependence_table(instrument: Instrument, dependence: Dependence) -> Table:
     )
 
 
-def dif_table(instrument: Instrument, labels: list[str], dif: Dif) -> Table:
+def dif_table(instrument: Instrument, dif: "Dif") -> Table:
     return DIF.table(
         {
             **_named(instrument, dif.item),
-            "group": [labels[g] for g in dif.group],
-            "n": dif.n,
-            "dif": dif.size,
-            "se": dif.se,
-            "p_holm": dif.p_holm,
-            "flag": np.where(dif.flagged, "dif", ""),
+            "group": dif.group,
+            "factor": dif.factor,
+            **dif.numbers,
+            "flag": words(dif.flags),
+            "uniform": dif.uniform,
+            "nonuniform": dif.nonuniform,
         }
     )
