@@ -1,4 +1,4 @@
-"""Write the simulated sample survey: `python generate.py [FOLDER]`."""
+"""Write the simulated sample survey and questionnaire: `python generate.py [FOLDER]`."""
 
 import sys
 from pathlib import Path
@@ -32,6 +32,10 @@ REVERSED = "social3"
 FIRST_WAVE, LAST_WAVE = {"language7": 2}, {"attention6": 2}
 # The wave from which an item's steps change, and by how many logits.
 DRIFT = {"numeracy2": (2, [0.7, 0.7, 0.7]), "social5": (3, [-0.9, 0.0, 0.9])}
+
+# The questionnaire: twelve items that are answered from 1 to 5, with a fault of each kind.
+RESPONDENTS, QUESTIONS, QUESTIONNAIRE_SEED = 800, 12, 2
+WORDED_IN_REVERSE, FLAT, HARDER_FOR_MEN, REPEATED, REPEAT = "q3", "q6", "q9", "q10", "q11"
 
 UNITS = np.array([unit for _, unit, _ in DOMAINS.values()])
 
@@ -110,11 +114,33 @@ def truth(steps: dict) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["quantity", "dimension", "item", "value"]).round(4)
 
 
+def questionnaire() -> dict[str, pd.DataFrame]:
+    """The answers and their codebook, which does not know of the reversed item."""
+    rng = np.random.default_rng(QUESTIONNAIRE_SEED)
+    sex, age = rng.choice(["female", "male"], RESPONDENTS), rng.integers(18, 81, RESPONDENTS)
+    theta = rng.normal(0.01 * (age - 60) + 0.3 * (sex == "female"), 1.3)
+    locations = rng.permutation(np.linspace(-0.9, 0.9, QUESTIONS))
+    scores = {}
+    for number, location in enumerate(locations, 1):
+        item, xi = f"q{number}", location + np.linspace(-1.5, 1.5, 4) + rng.normal(0, 0.1, 4)
+        own = {FLAT: 0.4 * theta, HARDER_FOR_MEN: theta - 0.7 * (sex == "male")}.get(item, theta)
+        scores[item] = draw_item(xi, own, rng)
+    scores[REPEAT] = np.where(rng.random(RESPONDENTS) < 0.5, scores[REPEATED], scores[REPEAT])
+    scores[WORDED_IN_REVERSE] = 4 - scores[WORDED_IN_REVERSE]
+    answers = (pd.DataFrame(scores, dtype="Int8") + 1).mask(
+        rng.random((RESPONDENTS, QUESTIONS)) < 0.02
+    )
+    persons = pd.DataFrame({"id": np.arange(1, RESPONDENTS + 1), "sex": sex, "age": age})
+    items = {"item": list(scores), "dimension": "fatigue", "min": 1, "max": 5, "reverse": "no"}
+    return {"fatigue": persons.join(answers), "fatigue_items": pd.DataFrame(items)}
+
+
 def main(folder: Path) -> None:
     rng = np.random.default_rng(SEED)
     steps = draw_steps(rng)
     tables = {f"wave{wave}": draw_wave(wave, steps, rng) for wave in WAVES}
-    for name, table in (tables | {"items": codebook(steps), "truth": truth(steps)}).items():
+    tables |= {"items": codebook(steps), "truth": truth(steps), **questionnaire()}
+    for name, table in tables.items():
         table.to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
 
 

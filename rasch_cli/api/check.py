@@ -128,13 +128,13 @@ def _factor(spec: str, data: ResponseFile, notes: Notes) -> "Factor":
     return factor
 
 
-def _rows(table: Table, columns: Sequence[str]) -> list[wording.Row]:
+def rows_of(table: Table, columns: Sequence[str]) -> list[wording.Row]:
     return [dict(zip(columns, row)) for row in zip(*(python_values(table[c]) for c in columns))]
 
 
 def _summarise(table: Table, checks: Checks, dif: "Dif | None", notes: Notes, strict: bool) -> None:
     """What was found, and what could not be. A gate that passes on less than a test warns."""
-    items = _rows(table, ("dimension", "item", "flag", "inconclusive", "untested", "routed"))
+    items = rows_of(table, ("dimension", "item", "flag", "inconclusive", "untested", "routed"))
     known = [r for r in checks.reliability if np.isfinite(r.reliability_model)]
     if known:
         values = listing(f"{r.dimension} {r.reliability_model:.2f}" for r in known)

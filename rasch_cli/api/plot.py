@@ -1,13 +1,21 @@
 """`plot`."""
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Literal, Unpack
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 
 import numpy as np
 
 from rasch_cli.api.calls import Call, operation
-from rasch_cli.api.parameters import Input, Inputs, Names
-from rasch_cli.api.responses import CountingOptions, fitted_responses, read_counted, refuse_idle
+from rasch_cli.api.options import NONE, design_of
+from rasch_cli.api.parameters import Input, Inputs, Names, Range
+from rasch_cli.api.responses import (
+    CountingOptions,
+    fitted_responses,
+    read_counted,
+    reading_of,
+    refuse_idle,
+)
 from rasch_cli.api.results import Document
 from rasch_cli.errors import InputError, UsageError, listing
 from rasch_cli.formats.io.sources import InputFile
@@ -15,18 +23,34 @@ from rasch_cli.formats.tables.parameters import read_parameters
 from rasch_cli.formats.tables.results import kind_of, read_result
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.instrument import matching
+from rasch_cli.model.responses import Responses
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Kind = Literal["alignment", "curves", "pooled", "wright", "information", "drift", "trend"]
+    from rasch_cli.reporting.style import Frame
+
+Kind = Literal[
+    "alignment",
+    "curves",
+    "expected",
+    "pooled",
+    "wright",
+    "information",
+    "loadings",
+    "drift",
+    "trend",
+]
 Format = Literal["svg", "png", "pdf"]
 # Each option that only some figures take, and those figures.
 TAKEN_BY = {
-    "responses": ("alignment", "curves"),
-    "select": ("curves", "wright"),
+    "responses": ("alignment", "curves", "expected", "loadings"),
+    "select": ("curves", "expected", "wright"),
+    "by": ("expected",),
     "scores": ("wright",),
 }
+PER_INCH = {"": 1, "in": 1, "cm": 2.54, "mm": 25.4}
+SIDES = 1, 200
 
 
 @operation
@@ -38,33 +62,75 @@ def plot(
     scores: Inputs = (),
     select: Names = (),
     responses: Input | None = None,
+    by: str | None = None,
+    title: str | None = None,
+    size: str | None = None,
+    dpi: Annotated[int, Range(30, 2400)] | None = None,
     **options: Unpack[CountingOptions],
 ) -> Document:
     """Draw a figure of one kind."""
     for name, figures in TAKEN_BY.items():
         if name in call.given and kind not in figures:
-            raise UsageError(f"{call.flag(name)} is for {' and '.join(figures)}, not {kind}.")
-    refuse_idle(call, responses)
+            raise UsageError(f"{call.flag(name)} is for {listing(figures)}, not {kind}.")
+    refuse_idle_by(call, responses)
     if len(tables) > 1 and kind not in ("drift", "wright"):
         raise UsageError(f"{kind} is drawn from one table.")
-    files = call.open_all(tables)
+    if dpi and format != "png":
+        call.notes.warn(f"--dpi has no effect on .{format}, which has no pixels")
+    sides, files = _inches(size) if size else (0.0, 0.0), call.open_all(tables)
 
     from rasch_cli.reporting.pictures import picture
-    from rasch_cli.reporting.style import house_style
+    from rasch_cli.reporting.style import Frame, framed, house_style
 
+    frame = Frame(title or "", *sides)
     with house_style():
         pages: Iterable[Figure]
-        if kind in ("drift", "trend"):
-            pages = [_of_results(kind, files)]
-        elif kind == "wright":
-            pages = [
-                _wright(files, call.open_all(scores) if "scores" in call.given else [], select)
-            ]
-        elif kind == "curves":
-            pages = _curves(call, files[0], select, responses, format == "pdf", options)
+        if kind in ("curves", "expected"):
+            calibration = read_parameters(files[0])
+            chosen = _chosen(calibration, select)
+            groups = grouped_responses(call, responses, calibration, options, by)
+            pages = _of_items(kind, calibration, chosen, groups, format == "pdf", frame)
         else:
-            pages = [_of_parameters(call, kind, tables[0], responses, options)]
-        return Document(picture(pages, format, call.notes), format)
+            if kind in ("drift", "trend"):
+                figure = _of_results(kind, files)
+            elif kind == "wright":
+                waves = call.open_all(scores) if "scores" in call.given else []
+                figure = _wright(files, waves, select)
+            elif kind == "loadings":
+                figure = _loadings(call, files[0], responses, options)
+            else:
+                figure = _of_parameters(call, kind, tables[0], responses, options)
+            pages = [framed(figure, frame)]
+        pages = _watched(call, pages) if size else pages
+        return Document(picture(pages, format, call.notes, dpi), format)
+
+
+def refuse_idle_by(call: Call, responses: Input | None) -> None:
+    refuse_idle(call, responses)
+    if responses is None and "by" in call.given:
+        raise UsageError("--by names a column of --responses.")
+
+
+def _inches(size: str) -> tuple[float, float]:
+    length = r"(\d+\.?\d*|\.\d+)"
+    if found := re.fullmatch(rf"{length} *[x×,] *{length} *(in|cm|mm|)", size.strip().lower()):
+        width, height = (float(side) / PER_INCH[found[3]] for side in found.groups()[:2])
+        if SIDES[0] <= min(width, height) and max(width, height) <= SIDES[1]:
+            return width, height
+    raise UsageError(
+        f"--size takes a width and a height of {SIDES[0]} to {SIDES[1]} inches, as in 7x4.5 or "
+        f"17x11cm, not {size[:60]!r}."
+    )
+
+
+def _watched(call: Call, pages: Iterable["Figure"]) -> Iterator["Figure"]:
+    """The same pages, with a warning if the first is too small for its labels."""
+    from rasch_cli.reporting.pictures import is_crowded
+
+    for number, figure in enumerate(pages):
+        if not number and is_crowded(figure):
+            call.notes.warn("some labels do not fit in this --size")
+        yield figure
 
 
 def _of_results(kind: str, files: Sequence[InputFile]) -> "Figure":
@@ -102,28 +168,82 @@ def _of_parameters(
     return pooled.pooled(calibration)
 
 
-def _curves(
+def grouped_responses(
     call: Call,
-    file: InputFile,
-    select: Sequence[str],
     responses: Input | None,
-    paged: bool,
+    calibration: Calibration,
     options: CountingOptions,
-) -> Iterable["Figure"]:
-    from rasch_cli.reporting.figures import curves
+    by: str | None,
+) -> dict[str, Responses]:
+    """By the label of each group. Items that are not drawn still place persons, so all are read."""
+    if responses is None:
+        return {}
+    from rasch_cli.formats.responses.reading import read_for_instrument
+    from rasch_cli.reporting.figures.expected import MOST_GROUPS
 
-    calibration = read_parameters(file)
-    chosen = _chosen(calibration, select)
-    if len(chosen) > curves.MOST_IN_ONE_PICTURE and not paged:
+    record = design_of(options, calibration.method.design).only("weight", "count")
+    reading = reading_of(options, design=record, keep=[by] if by else ())
+    data = read_for_instrument(call.open(responses), calibration.instrument, reading, call.notes)
+    if not by:
+        return {"Observed": data.responses}
+    column = data.column(by)
+    labels, group = column.groups()
+    if not 0 < len(labels) <= MOST_GROUPS:
+        raise InputError(
+            f"--by {by} has {len(labels):,} groups, and a figure holds 1 to {MOST_GROUPS}."
+        )
+    members = (np.flatnonzero(group == g) for g in range(len(labels)))
+    return {
+        f"{column.name}: {label}": data.responses.persons(rows)
+        for label, rows in zip(labels, members)
+    }
+
+
+def _of_items(
+    kind: str,
+    calibration: Calibration,
+    chosen: list[int],
+    groups: dict[str, Responses],
+    paged: bool,
+    frame: "Frame",
+) -> Iterable["Figure"]:
+    from rasch_cli.reporting.figures import curves, expected
+    from rasch_cli.reporting.figures.item_curves import MOST_IN_ONE_PICTURE
+
+    if len(chosen) > MOST_IN_ONE_PICTURE and not paged:
         raise UsageError(
-            f"one picture holds the curves of {curves.MOST_IN_ONE_PICTURE} items, not "
+            f"one picture holds the curves of {MOST_IN_ONE_PICTURE} items, not "
             f"{len(chosen):,}. Choose some with --select, or write a .pdf, which has pages."
         )
-    # Items that are not drawn still place the persons, so all are read.
-    data = None
-    if responses is not None:
-        data = fitted_responses(call, responses, calibration, options, whole=False)
-    return curves.curves(calibration, chosen, data, paged)
+    if kind == "expected":
+        return expected.expected(calibration, chosen, groups, paged, frame)
+    return curves.curves(calibration, chosen, next(iter(groups.values()), None), paged, frame)
+
+
+def _loadings(
+    call: Call, file: InputFile, responses: Input | None, options: CountingOptions
+) -> "Figure":
+    from rasch_cli.api.check import checked, rows_of
+    from rasch_cli.formats.tables.checks import item_table
+    from rasch_cli.reporting.figures.loadings import loadings
+
+    if (kind_of(file) == "parameters") != (responses is not None):
+        raise UsageError(
+            "loadings is drawn from the table of check, or from parameters with --responses."
+        )
+    if responses is None:
+        rows = read_result(file, "check").rows
+    else:
+        calibration = read_parameters(file)
+        data = fitted_responses(call, responses, calibration, {"weight": NONE, **options}, False)
+        table = item_table(calibration, data.counts, checked(data, calibration, call.notes))
+        rows = rows_of(table, ("dimension", "item", "loading", "flag"))
+    if not (rows := [row for row in rows if np.isfinite(row["loading"])]):
+        raise InputError(
+            f"{file.name} gives no loadings. They need a table from this version's check, on a "
+            "test that is not routed, with pairs of items that enough persons answered."
+        )
+    return loadings(rows)
 
 
 def _wright(

@@ -4,17 +4,19 @@ import gc
 import io
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 
 from matplotlib import font_manager, rc_context
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from rasch_cli.errors import Notes
+from rasch_cli.errors import Notes, UsageError
 from rasch_cli.reporting.style import FONT
 
 DOTS_PER_INCH = 180
 # In pixels. Many viewers open nothing longer.
-LONGEST_SIDE = 32_000
+LONGEST_SIDE, MOST_PIXELS = 32_000, 250_000_000
+PAGES_BETWEEN_COLLECTIONS = 50
 
 
 def _lacking(path: str, characters: set[str]) -> set[str]:
@@ -41,9 +43,22 @@ def _add_fonts(figure: Figure) -> set[str]:
     return lacking
 
 
-def _resolution(figure: Figure) -> float:
+def _resolution(figure: Figure, asked: int | None) -> float:
     width, height = figure.get_size_inches()
-    return min(DOTS_PER_INCH, LONGEST_SIDE / max(width, height))
+    most = min(LONGEST_SIDE / max(width, height), (MOST_PIXELS / (width * height)) ** 0.5)
+    if asked and asked > most:
+        raise UsageError(f"--dpi can be at most {int(most)} for a figure of this size.")
+    return asked or min(DOTS_PER_INCH, most)
+
+
+def is_crowded(figure: Figure) -> bool:
+    """Whether some label leaves the figure, or two rows of names run into each other."""
+    figure.draw_without_rendering()
+    box, (width, height) = figure.get_tightbbox(), figure.get_size_inches()
+    if min(box.x0, box.y0, width - box.x1, height - box.y1) < -0.02:
+        return True
+    names = ([t.get_window_extent().padded(-1) for t in axes.texts] for axes in figure.axes)
+    return any(a.overlaps(b) for boxes in names for a, b in pairwise(boxes))
 
 
 def svg(figure: Figure, salt: str = "rasch") -> bytes:
@@ -61,7 +76,7 @@ def inline_svg(figure: Figure, salt: str) -> str:
     return re.sub(r">\n *<", "><", text)
 
 
-def picture(pages: Iterable[Figure], format: str, notes: Notes) -> bytes:
+def picture(pages: Iterable[Figure], format: str, notes: Notes, dpi: int | None = None) -> bytes:
     """Only a PDF may have several pages."""
     stream, lacking = io.BytesIO(), set()
     if format == "pdf":
@@ -72,13 +87,14 @@ def picture(pages: Iterable[Figure], format: str, notes: Notes) -> bytes:
                 notes.progress(f"drawing page {number}")
                 lacking |= _add_fonts(figure)
                 pdf.savefig(figure)
-                gc.collect()  # Figures hold cycles, and the program runs without the collector.
+                if number % PAGES_BETWEEN_COLLECTIONS == 0:
+                    gc.collect()  # Artists hold cycles, and the program runs without the collector.
     else:
         (figure,) = pages
         if format == "svg":
             return svg(figure)
         lacking = _add_fonts(figure)
-        figure.savefig(stream, format="png", dpi=_resolution(figure))
+        figure.savefig(stream, format="png", dpi=_resolution(figure, dpi))
     if lacking:
         notes.warn(
             f"no font known to Matplotlib has {''.join(sorted(lacking)[:20])}, so these show as "

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -18,7 +19,7 @@ from matplotlib.textpath import text_to_path
 # Lengths are in inches, and type sizes in points.
 WIDTH = 7.2
 NAME_WIDTH = 2.3
-TEXT, TITLE = 8.5, 9.5
+TEXT, TITLE, HEADING = 8.5, 9.5, 11
 FONT = "DejaVu Sans"
 INK, GREY, FAINT = "#222222", "#6b6b6b", "#e6e6e6"
 # Okabe and Ito's colours, without the yellow that vanishes on white. More cannot be told apart
@@ -59,6 +60,18 @@ _SETTINGS: dict[Any, Any] = {
 }
 
 
+@dataclass(frozen=True)
+class Frame:
+    """What the user asked of a figure. A length of 0 leaves it to the figure."""
+
+    title: str = ""
+    width: float = 0.0
+    height: float = 0.0
+
+
+PLAIN = Frame()
+
+
 @contextmanager
 def house_style() -> Iterator[None]:
     """These settings, whatever the user's matplotlibrc says."""
@@ -67,6 +80,8 @@ def house_style() -> Iterator[None]:
         matplotlib.rcParams.update(_SETTINGS)
         # `pictures` finds other fonts, and says once what none of them has.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        # It also says when labels do not fit the size that was asked for.
+        warnings.filterwarnings("ignore", "constrained_layout not applied")
         logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
         yield
 
@@ -132,6 +147,36 @@ def add_legend(figure: Figure, entries: Sequence[tuple[str, Artist]]) -> None:
     for text, label in zip(legend.get_texts(), labels):
         text.set_text(label)
     figure.set_size_inches(width, height + 0.19 * rows + 0.12)
+
+
+def add_title(figure: Figure, title: str) -> float:
+    """Put a title over the panels, on as many lines as it takes. Returns the height added."""
+    width, height = figure.get_size_inches()
+    lines: list[str] = []
+    for word in (fit(word, width - 0.2, HEADING, "bold") for word in title.split()):
+        if lines and text_width(f"{lines[-1]} {word}", HEADING, "bold") < width - 0.2:
+            word = f"{lines.pop()} {word}"
+        lines.append(word)
+    if not lines:
+        return 0.0
+    added = 0.19 * len(lines) + 0.1
+    figure.suptitle("\n".join(lines), size=HEADING, weight="bold")
+    figure.set_figheight(height + added)
+    return added
+
+
+def framed(figure: Figure, frame: Frame) -> Figure:
+    """A figure that lays itself out, under the user's title and at the user's size."""
+    if frame.width:
+        figure.set_figwidth(frame.width)
+        for legend in list(figure.legends):
+            entries = zip(legend.get_texts(), legend.legend_handles)
+            legend.remove()
+            add_legend(figure, [(text.get_text(), handle) for text, handle in entries if handle])
+    add_title(figure, frame.title)
+    if frame.height:
+        figure.set_figheight(frame.height)
+    return figure
 
 
 def add_series_legend(figure: Figure, names: Sequence[str], **look: Any) -> None:

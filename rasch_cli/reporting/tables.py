@@ -24,8 +24,18 @@ _HEADINGS = {
     "source": "Wave",
     "raw": "Raw score",
     "theta": "Measure θ",
+    **{"df": "df", "df_conditional": "df", "p": "p", "nonuniform_p_holm": "p (Holm)"},
+    **{"chisq": "Classical χ²", "chisq_conditional": "Conditional χ²"},
+    **{"item_fit_mean": "Items’ mean", "person_fit_mean": "Persons’ mean"},
+    **dict.fromkeys(["item_fit_sd", "person_fit_sd", "person_sd"], "SD"),
+    **{"item_mean": "Items’ mean", "person_mean": "Persons’ mean"},
+    **{"reliability_model": "Model reliability", "separation": "Separation index", "alpha": "α"},
+    **{"eigenvalue_expected": "By chance", "t_test_n": "t-tests", "t_test_share": "Significant"},
+    **{"t_test_lower": "95% from", "t_test_upper": "to"},
+    **dict.fromkeys(["uniform", "nonuniform"], "Size"),
 }
-_COUNTS = {name for kind in KINDS.values() for name in kind.named(COUNT)}
+_SHARES = {"share", "floor", "ceiling", "t_test_share", "t_test_lower", "t_test_upper"}
+_COUNTS = {name for kind in KINDS.values() for name in kind.named(COUNT)} - {"step"}
 
 
 def number(value: float, digits: int = 2, signed: bool = False) -> str:
@@ -33,6 +43,10 @@ def number(value: float, digits: int = 2, signed: bool = False) -> str:
         return ""
     rounded = round(value, digits) + 0.0
     return f"{rounded:{'+' if signed and rounded else ''},.{digits}f}".replace("-", "−")
+
+
+def p_value(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {number(p, 3)}"
 
 
 def _is_error(column: str) -> bool:
@@ -43,14 +57,18 @@ def _cell(column: str, value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else ""
     if isinstance(value, str):
-        return value.replace("|", ", ") if column == "flag" else value
-    if column in ("p_holm", "shape_p"):
+        return value.replace("|", ", ").replace("_", " ") if column in ("flag", "order") else value
+    if column in _SHARES:
+        return "" if math.isnan(value) else f"{value:.1%}"
+    if column in ("p", "p_holm", "shape_p", "nonuniform_p_holm"):
         return "<0.001" if value < 0.001 else number(value, 3)
     if column.startswith("kendall"):
         return number(value, 4)
     if column in ("r", "s") or _is_error(column):
         return number(value, 3)
-    return number(value, 0 if column in _COUNTS else 2, signed=column in ("change", "dif"))
+    return number(
+        value, 0 if column in _COUNTS else 2, signed=column in ("change", "dif", "points", "effect")
+    )
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from rasch_cli.errors import listing
 
 MOST_NAMES = 8
 FLAGS = {
+    "negative": "Scores run against the rest, and may need another key or reversing",
     "underfit": "Answers are less predictable than the model expects (underfit)",
     "overfit": "Answers are more predictable than the model expects (overfit)",
-    "negative": "Scores run against the rest, and may need another key or reversing",
     "multidimensional": "A dimension holds more than one trait, and the second shows most in",
     "dependent": "Answers depend on another item’s, beyond what both measure",
     "dif": "Difficulty differs between groups of equal standing (DIF)",
@@ -18,6 +18,7 @@ FLAGS = {
 }
 _SPLIT = "To give each group its own steps, name the groups’ column under split_by in the codebook."
 REMEDIES = {
+    "negative": "Settle that first, since it can raise other flags on sound items.",
     "dependent": "To score such items as one, give them the same testlet in the codebook.",
     "multidimensional": "To measure it apart, give its items their own dimension in the codebook.",
     "dif": _SPLIT,

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from matplotlib import font_manager, rc_context
 from matplotlib.patches import StepPatch
 from scipy.special import logit, softmax
-from scipy.stats import kendalltau
+from scipy.stats import kendalltau, norm
 
 from rasch_cli.core.diagnostics.observed_shares import observed_shares
 from rasch_cli.reporting.figures.curves import spread
@@ -197,7 +197,7 @@ def test_trend_draws_means_with_their_intervals():
     means = table.query("dimension == 'd1' and country == 'g1'")["mean"].to_numpy()
     np.testing.assert_allclose(strokes(axes)[1][:, 1], means)
     ends = np.array(axes.collections[1].get_segments())[:, :, 1]
-    np.testing.assert_allclose(ends, means[:, None] + [-0.098, 0.098])
+    np.testing.assert_allclose(ends, means[:, None] + norm.interval(0.95, scale=0.05))
     assert all(axes.get_ylim()[0] < mean < axes.get_ylim()[1] for mean in table["mean"])
 
 
@@ -249,7 +249,7 @@ TYPED = "item,step,xi\na,1,0\nb,1,1\n"
     [
         ("wright -o x.jpg", TYPED, 2, ["x.jpg", ".png"]),
         ("wright -o x.png --format pdf", TYPED, 2, ["contradicts"]),
-        ("pooled --select a", TYPED, 2, ["--select", "curves and wright"]),
+        ("pooled --select a", TYPED, 2, ["--select", "curves, expected, wright"]),
         ("curves --weight w", TYPED, 2, ["--responses"]),
         ("information a.csv b.csv", TYPED, 2, ["one table"]),
         ("curves", parameters(1, 61, 1), 2, ["61", "--select", ".pdf"]),

@@ -15,10 +15,12 @@ KINDS = """\b
 KIND is, from a parameter table:
   alignment    shares against thresholds, before and after alignment
   curves       each item's category and cumulative curves
+  expected     each item's expected score, with observed means
   pooled       each dimension's parameters against the pooled fit's
   wright       thresholds, and the persons of any score tables
   information  test information and standard errors
-From the tables of link --drift, or of trend:
+From the tables of check, of link --drift, or of trend:
+  loadings     items on the first component of the residuals
   drift        each item's change, with a panel for each table
   trend        means by wave and group"""
 
@@ -40,10 +42,14 @@ command = Command(
     plot,
     Option("--format", "The kind of file.  [default: by the name's ending; svg in a pipe]"),
     Option("--scores", "Persons for wright. Repeat it for more waves."),
-    Option("--select", "In curves and wright, draw only the items that match.", "GLOB"),
+    Option("--select", "In curves, expected and wright, draw only the items that match.", "GLOB"),
+    Option("--title", "A title over the figure.", "TEXT"),
+    Option("--size", "Width and height, as in 7x4.5 (inches) or 17x11cm.", "WxH"),
+    Option("--dpi", "Dots per inch of a PNG.  [default: 180]", "N"),
     *section(
         shared.READING,
-        Option("--responses", "Observed shares for curves, or n and p for alignment."),
+        Option("--responses", "Answers for curves, expected or loadings; n and p for alignment."),
+        Option("--by", "In expected, draw the means of each group of this column.", "COL"),
         *shared.RESPONSE_FILE,
     ),
     *shared.INHERITED_WEIGHTS,

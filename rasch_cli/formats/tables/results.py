@@ -8,7 +8,15 @@ import numpy as np
 from rasch_cli.errors import InputError, listing
 from rasch_cli.formats.io.small_table import SmallTable, first_spellings, repeats
 from rasch_cli.formats.io.sources import InputFile, Source, open_source
-from rasch_cli.formats.tables.checks import CHECK, DEPENDENCE, DIF, RELIABILITY
+from rasch_cli.formats.tables.checks import (
+    CATEGORIES,
+    CHECK,
+    CHECK_SUMMARY,
+    DEPENDENCE,
+    DIF,
+    PERSON_FIT,
+    RELIABILITY,
+)
 from rasch_cli.formats.tables.constants import CONSTANTS, EVALUATION
 from rasch_cli.formats.tables.drift import DRIFT
 from rasch_cli.formats.tables.fits import COEFFICIENTS, COMPONENTS, SUMMARY
@@ -26,6 +34,7 @@ KINDS = {
     for schema in (
         *(PARAMETERS, SCORES, CONSTANTS, EVALUATION, CHECK, RELIABILITY, DEPENDENCE, DIF, DRIFT),
         *(TREND, LATENT, COEFFICIENTS, COMPONENTS, CONVERSION, SUMMARY),
+        *(CHECK_SUMMARY, PERSON_FIT, CATEGORIES),
     )
 }
 _MARKS = {column for kind in KINDS.values() for column in kind.marks.split()}
@@ -35,12 +44,15 @@ _MARKS = {column for kind in KINDS.values() for column in kind.marks.split()}
 class Result:
     """A small table. Each row has all of its kind's columns, with NaN or "" for blanks.
 
-    A trend's rows also have a `group`, from the column named `by`.
+    A trend's rows also have a `group`, from the column named `by`. `given` are the columns that
+    the file has, and `size` counts its rows, of which a long table keeps only those with a finding.
     """
 
     name: str
     rows: list[dict[str, Any]]
     by: str = ""
+    given: frozenset[str] = frozenset()
+    size: int = 0
 
     def numbers(self, column: str) -> Floats:
         return np.array([row[column] for row in self.rows], float)
@@ -77,28 +89,32 @@ def _rows(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(columns, row)) for row in zip(*columns.values())]
 
 
-def _flagged_rows(source: Source, kind: Schema) -> list[dict[str, Any]]:
+def _flagged_rows(source: Source, kind: Schema) -> tuple[list[dict[str, Any]], int]:
+    """The rows that have something in a column of words, and the number of all rows."""
     from rasch_cli.formats.io.columns import read_columns
 
     if not any(len(array) for (array,) in source.batches([source.require("flag")], ())):
-        return []
+        return [], 0
     texts, numbers = kind.named(TEXT, WORD), kind.named(NUMBER, COUNT)
     places = {name: k for name in (*texts, *numbers) if (k := source.find(name)) is not None}
     read = read_columns(source, {}, list(places.values()))
-    flagged = np.flatnonzero(read[places["flag"]].groups()[1] >= 0)
+    words = [read[places[name]].groups()[1] >= 0 for name in kind.named(WORD) if name in places]
+    flagged = np.flatnonzero(np.any(words, axis=0))
     columns: dict[str, list[Any]] = {
         name: ["" if name in texts else np.nan] * len(flagged) for name in (*texts, *numbers)
     }
     for name, place in places.items():
         column = read[place].take(flagged)
         columns[name] = column.text.to_pylist() if name in texts else column.numbers().tolist()
-    return _rows(columns)
+    return _rows(columns), len(words[0])
 
 
 def read_result(file: InputFile, name: str) -> Result:
     kind, marks = KINDS[name], KINDS[name].marks.split()
     if kind.flagged_only:
-        return Result(file.name, _flagged_rows(open_source(file, marks), kind))
+        source = open_source(file, marks)
+        rows, size = _flagged_rows(source, kind)
+        return Result(file.name, rows, "", frozenset(map(key, source.header)), size)
     table = SmallTable(file, marks, f"a {name} table")
     columns: dict[str, list[Any]] = {
         c: first_spellings(table.names(c)) for c in kind.named(TEXT, WORD)
@@ -119,7 +135,9 @@ def read_result(file: InputFile, name: str) -> Result:
         by = next((column for column in before if column and key(column) not in columns), "")
         columns["group"] = first_spellings(table.names(by)) if by else [""] * len(table)
         _check_trend(table, columns)
-    return Result(file.name, _rows(columns), by)
+    return Result(
+        file.name, _rows(columns), by, frozenset(filter(table.has, kind.columns)), len(table)
+    )
 
 
 def _check_trend(table: SmallTable, columns: dict[str, list[Any]]) -> None:

@@ -1,6 +1,7 @@
 """The Wright map: persons and Thurstone thresholds of every dimension along one scale."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -10,7 +11,7 @@ from matplotlib.patches import Patch
 
 from rasch_cli.core.thresholds import thurstone_of
 from rasch_cli.formats.tables.measures import ScoredWave
-from rasch_cli.model.arrays import Floats
+from rasch_cli.model.arrays import Bools, Floats
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.instrument import key
 from rasch_cli.reporting import style
@@ -20,6 +21,12 @@ from rasch_cli.reporting.names import short_names, unit_name
 BINS, STACKS = 44, 90
 PERSONS_HEIGHT, STACK_HEIGHT = 0.5, 0.4
 FILL = "#c4ccd4"
+DISORDERED: dict[str, Any] = {
+    "color": style.COLOURS[1],
+    "marker": "D",
+    "markersize": 3.6,
+    "linewidth": 2,
+}
 
 
 def _persons(axes: Axes, shares: dict[int, Floats], edges: Floats, middle: float) -> None:
@@ -39,13 +46,31 @@ def _outline(wave: int) -> dict:
     return {name: style.series(wave - 1)[name] for name in ("color", "linestyle")}
 
 
-def _stacked(axes: Axes, thresholds: Floats, edges: Floats, middle: float) -> None:
+def _stacked(
+    axes: Axes, thresholds: Floats, disordered: Bools, edges: Floats, middle: float
+) -> None:
     """A dot for each threshold, with near neighbours one below another."""
     width = (edges[-1] - edges[0]) / STACKS
     stack = np.round(np.sort(thresholds) / width)
     depth = np.arange(len(stack)) - np.searchsorted(stack, stack)
     y = middle - STACK_HEIGHT / 2 + 0.04 + depth * min(0.045, 0.34 / (depth.max() + 1))
-    axes.plot(stack * width, y, "o", color=style.INK, markersize=2.6, markeredgewidth=0)
+    marked = disordered[np.argsort(thresholds)]
+    x = stack * width
+    axes.plot(x[~marked], y[~marked], "o", color=style.INK, markersize=2.6, markeredgewidth=0)
+    if marked.any():
+        axes.plot(x[marked], y[marked], **style.but(DISORDERED, linestyle="", markersize=2.4))
+
+
+def _disordered(xi: Floats) -> Bools:
+    """The steps on either side of a score that is never the most likely."""
+    falls = np.diff(xi) < -1e-9
+    return np.append(falls, False) | np.append(False, falls)
+
+
+def _row(axes: Axes, thresholds: Floats, xi: Floats, y: float) -> None:
+    axes.plot(thresholds, np.full(len(xi), y), "o-", color=style.INK, linewidth=0.5, markersize=3)
+    for k in np.flatnonzero(np.diff(xi) < -1e-9):
+        axes.plot(thresholds[k : k + 2], [y, y], **DISORDERED)
 
 
 def _legend(waves: Sequence[ScoredWave]) -> list[tuple[str, Artist]]:
@@ -63,6 +88,7 @@ def wright(
     instrument, thresholds = calibration.instrument, thurstone_of(calibration)
     chosen = range(len(instrument.items)) if chosen is None else chosen
     of_item = {i: thresholds[instrument.layout.steps(i)] for i in chosen}
+    steps = {i: calibration.xi[instrument.layout.steps(i)] for i in chosen}
     everything = [*of_item.values(), *(p.values for w in waves for p in w.dimensions.values())]
     low, high = min(v.min() for v in everything), max(v.max() for v in everything)
     margin = 0.02 * (high - low) or 1.0
@@ -85,14 +111,17 @@ def wright(
             rows.heading(part.name)
         if len(chosen) > MOST_NAMED:
             middle = rows.add(f"{len(own)} items", STACK_HEIGHT)
-            _stacked(axes, np.concatenate([of_item[i] for i in own]), edges, middle)
+            marked = np.concatenate([_disordered(steps[i]) for i in own])
+            _stacked(axes, np.concatenate([of_item[i] for i in own]), marked, edges, middle)
             continue
         for i in sorted(own, key=lambda i: of_item[i].mean()):
-            y = np.full(len(of_item[i]), rows.add(instrument.names[i]))
-            axes.plot(of_item[i], y, "o-", color=style.INK, linewidth=0.5, markersize=3)
+            _row(axes, of_item[i], steps[i], rows.add(instrument.names[i]))
     rows.apply(axes)
     axes.set(xlabel=f"Measure θ ({unit_name(calibration)})", xlim=(edges[0], edges[-1]))
     axes.tick_params(labeltop=rows.height > 4)
     figure.set_figheight(rows.height + 0.85)
-    style.add_legend(figure, _legend(waves))
+    entries = _legend(waves)
+    if any(_disordered(xi).any() for xi in steps.values()):
+        entries.append(("Disordered steps", style.swatch(**DISORDERED)))
+    style.add_legend(figure, entries)
     return figure

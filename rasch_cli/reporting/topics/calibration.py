@@ -1,0 +1,83 @@
+"""The instrument, its fit and its parameters."""
+
+from collections.abc import Iterator
+
+from rasch_cli.core.thresholds import thresholds
+from rasch_cli.errors import listing
+from rasch_cli.formats.tables.results import Result
+from rasch_cli.model.calibration import Calibration
+from rasch_cli.reporting.blocks import Block, Finding, captioned, topic
+from rasch_cli.reporting.names import unit_name
+from rasch_cli.reporting.study import Study
+from rasch_cli.reporting.tables import grid, number
+from rasch_cli.reporting.wording import count, names
+
+ESTIMATORS = {
+    "pairwise": "pairwise conditional likelihood",
+    "components": "pairwise conditional likelihood with principal components",
+    "marginal": "marginal likelihood",
+}
+STATUSES = {
+    "unconverged": "The fit did not converge, so these are not to be relied on",
+    "sparse": "A category has few responses",
+    "merged": "Categories were merged",
+    "anchored": "Held at given values",
+}
+PLAIN_TABLES = {
+    "summary": ("The fit", ""),
+    "coefficients": ("Latent regression", "In fitted logits."),
+    "components": ("Principal components of each item’s steps", ""),
+    "conversion": ("From raw score to measure", "For a person who answers every item."),
+}
+
+
+def instrument_findings(label: str, calibration: Calibration) -> Iterator[Finding]:
+    instrument = calibration.instrument
+    text = f"{count(len(instrument.items), 'item')} in {count(len(instrument.parts), 'dimension')}"
+    if len(instrument.parts) > 1:
+        text += f" ({listing(instrument.dimensions, 12)})"
+    if estimator := ESTIMATORS.get(calibration.method.estimator):
+        text += f", calibrated by {estimator}"
+    details = []
+    for word, meaning in STATUSES.items():
+        steps = [k for k, status in enumerate(calibration.status) if word in status.split("|")]
+        if steps:
+            items = instrument.layout.item_of_step[steps]
+            details.append(f"{meaning}: {names(instrument.names[i] for i in items)}.")
+    yield Finding(topic("Instrument", label), f"{text}.", details)
+
+
+def estimation_findings(label: str, table: Result) -> Iterator[Finding]:
+    failed = [row["dimension"] for row in table.where("converged", False)]
+    text = f"The fit did not converge in {names(failed)}." if failed else "The fit converged."
+    yield Finding(topic("Estimation", label), text)
+
+
+def blocks(study: Study) -> Iterator[Block]:
+    for kind, (caption, note) in PLAIN_TABLES.items():
+        for label, result in study.each(kind):
+            yield grid(captioned(caption, label), note, result.rows, list(result.rows[0]))
+    for name, table in study.calibrations.items():
+        instrument, found = table.instrument, thresholds(table)
+        rows = []
+        for i, item in enumerate(instrument.items):
+            steps = instrument.layout.steps(i)
+            words = {word for status in table.status[steps] for word in status.split("|")}
+            rows.append(
+                {
+                    "dimension": item.dimension,
+                    "item": item.name,
+                    "n": table.n[i],
+                    "location": found.delta[steps.start],
+                    "se": found.delta_se[steps.start],
+                    "roots": ", ".join(map(number, found.thurstone[steps])),
+                    "status": ", ".join(sorted(words - {"ok"})),
+                }
+            )
+        yield grid(
+            captioned("Item parameters", study.label(name) if len(study.calibrations) > 1 else ""),
+            f"Unit: {unit_name(table)}.",
+            rows,
+            list(rows[0]),
+            headings={"location": "Location δ", "roots": "Thresholds λ"},
+        )
