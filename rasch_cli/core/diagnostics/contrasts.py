@@ -152,17 +152,22 @@ class Comparison:
             df[1] = min(self._df.sum(), self._design_df)
         together = combined_df(np.array([own, least - own]), df[:, :rows, None])
         return Contrasts(
-            self._sizes(anchors), np.sqrt(variance), np.fmin(together, self._design_df)
+            self._sizes(anchors),
+            np.sqrt(np.where(variance > 1e-12, variance, np.nan)),
+            np.fmin(together, self._design_df),
         )
 
-    def purified(self, alpha: float) -> Contrasts:
-        """Items with p under `alpha` leave the anchors, the clearest first, while most remain."""
+    def purified(self, alpha: float, least: Floats | float) -> Contrasts:
+        """Items leave the anchors, the clearest first, for as long as most remain.
+
+        To leave, one needs a p under `alpha` and a size of at `least`.
+        """
         placed = self._groups.placed
         anchors, first = placed.copy(), self._against(placed)
         while True:
-            rows = len(first.se)
-            t = np.nan_to_num(np.abs(self._sizes(anchors)) / first.se)
-            t *= anchors.any(axis=0) if rows == 1 else anchors
+            size = np.abs(self._sizes(anchors))
+            t = np.nan_to_num(size / first.se) * (size >= least)
+            t *= anchors.any(axis=0) if len(size) == 1 else anchors
             t *= two_sided_p(t, first.df) < alpha
             worst = np.broadcast_to(t.argmax(axis=1), len(anchors))
             spare = anchors.sum(axis=1) - 1 > np.maximum(placed.sum(axis=1) / 2, 1)

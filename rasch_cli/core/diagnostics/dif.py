@@ -114,14 +114,16 @@ def _in_dimension(
     columns = {"n": n} | {name: np.full(n.shape, np.nan) for name in (*names, "points", "effect")}
     if len(members) < 2:
         return columns, skipped
+    progress = partial(notes.progress, f"DIF by {factor.name}")
+    fits = [group_effects(scale.persons(r), weights[r], progress) for r in members.values()]
     placed = np.array([_answers(scale, rows) >= FEWEST_ANSWERS for rows in members.values()])
+    placed &= np.isfinite([fit.centre for fit in fits])
+    # An item needs another group to be compared with, and a group another item.
     placed &= placed.sum(axis=0) > 1
     placed &= placed.sum(axis=1, keepdims=True) > 1
     placed &= placed.sum(axis=0) > 1
     if not placed.any():
         return columns, skipped
-    progress = partial(notes.progress, f"DIF by {factor.name}")
-    fits = [group_effects(scale.persons(r), weights[r], progress) for r in members.values()]
     groups = Groups(
         design.persons(np.concatenate(list(members.values()))),
         np.array([len(rows) for rows in members.values()]),
@@ -131,13 +133,16 @@ def _in_dimension(
     contrasts = list(members) if factor.values is None else [0]
     centres = np.where(placed, np.nan_to_num([fit.centre for fit in fits]), 0)
     effects = [fit.at(ratio(centres.sum(axis=0), placed.sum(axis=0))) for fit in fits]
-    for effect in effects_of(scale):
-        found = Comparison(groups, [own[effect] for own in effects]).purified(alpha)
-        for part, values in zip(("", "_se", "_df"), (found.size, found.se, found.df)):
-            columns[effect + part][contrasts] = values
     # Given the raw score, an item's expected score falls by its variance for each logit.
     total, sd = _score_sd(scale, np.concatenate([everyone[g] for g in members]), weights)
-    columns["points"] = -columns["location"] * ratio(summed(fit.information for fit in fits), total)
+    per_logit = ratio(summed(fit.information for fit in fits), total)
+    moderate = np.fmin(LOGIT_CLASSES[0], ratio(EFFECT_CLASSES[0] * sd, per_logit))
+    for effect in effects_of(scale):
+        least = moderate if effect == "location" else SLOPE_CLASSES[0]
+        found = Comparison(groups, [own[effect] for own in effects]).purified(alpha, least)
+        for part, values in zip(("", "_se", "_df"), (found.size, found.se, found.df)):
+            columns[effect + part][contrasts] = values
+    columns["points"] = -columns["location"] * per_logit
     columns["effect"] = ratio(columns["points"], sd)
     return columns, skipped
 
@@ -216,8 +221,9 @@ def differential_functioning(
         if reasons:
             notes.warn(f"DIF by {factor.name} is not tested for {listing(reasons, 8)}")
         if not any(np.isfinite(columns["location"]).any() for columns in found):
+            what = "groups" if factor.values is None else "ranges"
             raise NotEstimable(
-                f"DIF needs at least two groups of {factor.name} with enough persons on the same "
+                f"DIF needs at least two {what} of {factor.name} with enough persons on the same "
                 "items."
             )
         columns = {name: np.hstack([own[name] for own in found]).T for name in found[0]}

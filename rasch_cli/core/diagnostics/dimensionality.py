@@ -46,7 +46,7 @@ def dimensionality(pairs: Dependence, items: slice, variance: float, limit: floa
     if found(values[-1]):
         # The second trait is the side with the fewer and larger loadings.
         first = vectors[:, -1] * (1 if (vectors[:, -1] ** 3).sum() >= 0 else -1)
-        flagged[chosen] = first > 0.25 / np.sqrt(len(first))
+        flagged[chosen] = first > max(0.25 / np.sqrt(len(first)), first.max() / 4)
     weak = not flagged.any() and not found(max(edge, GROSS_CONTRAST * variance * row_weight))
     untested = ~np.any(pairs.weight[items, items], axis=1)
     return Verdicts({"multidimensional": flagged}, untested, weak & ~untested)

@@ -62,7 +62,9 @@ class GroupEffects:
         location, tilt = self.effects["location"], self.effects["interaction"]
         gap = np.nan_to_num(self.centre - theta)
         # Only differences between the items' interactions are known, so they are centred first.
-        carry = (np.eye(len(gap)) - self.information[:, None] / self.information.sum()) * gap
+        carry = (
+            np.eye(len(gap)) - self.information[:, None] / (self.information.sum() + 1e-12)
+        ) * gap
         moved = Effect(
             location.estimate + tilt.estimate @ carry,
             tilt.scores,
