@@ -28,7 +28,8 @@ def labels(figure):
     found, draw_text = {}, RendererAgg.draw_text
 
     def record(renderer, *arguments, mtext=None, **options):
-        found[id(mtext)] = mtext.get_text(), Text.get_window_extent(mtext, renderer)
+        text = mtext or figure._suptitle  # Only the title has several lines, drawn one by one.
+        found[id(text)] = text.get_text(), Text.get_window_extent(text, renderer)
         draw_text(renderer, *arguments, mtext=mtext, **options)
 
     with house_style(), mock.patch.object(RendererAgg, "draw_text", record):

@@ -63,15 +63,18 @@ def test_names_show_as_typed(tab, report):
     assert ", ".join(NAMES) in tab.evaluate("document.getElementById('findings').innerText")
 
 
-def test_nothing_is_cut_off_in_print(tab, report):
+def cut_off_in_print(tab, report):
     size = {"width": PAPER, "height": 1000, "deviceScaleFactor": 1, "mobile": False}
     tab.call("Emulation.setDeviceMetricsOverride", **size)
     tab.call("Emulation.setEmulatedMedia", media="print")
     tab.load(report)
-    outside = tab.evaluate("""
+    return tab.evaluate("""
         [...document.querySelectorAll('svg text, table, pre')].filter(element => {
             const box = element.getBoundingClientRect();
             const frame = (element.closest('svg') || document.body).getBoundingClientRect();
             return box.left < frame.left - 1 || box.right > frame.right + 1;
         }).map(element => element.textContent)""")
-    assert outside == []
+
+
+def test_nothing_is_cut_off_in_print(tab, report):
+    assert cut_off_in_print(tab, report) == []

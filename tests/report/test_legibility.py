@@ -21,6 +21,31 @@ def test_curves(shape):
     assert faults(drawn("curves", stdin=parameters(*shape))) == []
 
 
+@pytest.mark.parametrize("shape", [(1, 1, 1), (2, 2, 10, NAMES), (1, 7, 50), (6, 10, 3)])
+def test_expected(shape):
+    assert faults(drawn("expected", stdin=parameters(*shape))) == []
+
+
+@pytest.mark.parametrize("kind", ["curves", "expected"])
+def test_long_codes(kind):
+    codes = "|".join(f"{k} {LONG}" for k in range(7))
+    assert faults(drawn(kind, stdin=parameters(1, 5, 6).assign(codes=codes))) == []
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_loadings(shape):
+    items = parameters(*SHAPES[shape]).query("step == 1")
+    table = items[["dimension", "item"]].assign(infit=1, outfit=1, flag="", loading=items.p - 0.5)
+    assert faults(drawn("loadings", stdin=table)) == []
+
+
+@pytest.mark.parametrize("size", ["9x16cm", "10x6"])
+@pytest.mark.parametrize("kind", ["alignment", "curves", "expected", "wright"])
+def test_a_title_and_a_size(kind, size):
+    options = "--title", LONG, "--size", size
+    assert faults(drawn(kind, *options, stdin=parameters(1, 2, 2))) == []
+
+
 def test_curves_whose_steps_coincide():
     assert faults(drawn("curves", stdin=parameters(1, 1, 6).assign(xi=0.5))) == []
 

@@ -1,7 +1,9 @@
 """What `rasch plot` draws, against values worked out here, and how it handles files."""
 
 import re
+import struct
 import sys
+from unittest import mock
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,15 +12,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib import font_manager, rc_context
+from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.patches import StepPatch
 from scipy.special import logit, softmax
 from scipy.stats import kendalltau, norm
 
 from rasch_cli.core.diagnostics.observed_shares import observed_shares
 from rasch_cli.reporting.figures.curves import spread
+from tests.questionnaires import plant, sample
 from tests.report.figures import drawn, drift_table, faults, labels, parameters, trend_table
 from tests.support import (
     DATA,
+    frame_of,
     instrument_of,
     rasch,
     read_table,
@@ -218,7 +223,90 @@ def test_a_pdf_of_curves_has_pages(here):
     assert len(re.findall(rb"/Type /Page\b", (here / "c.PDF").read_bytes())) == 2
 
 
-@pytest.mark.parametrize("kind", ["alignment", "curves", "wright"])
+def test_a_reused_page_shows_only_its_own_items():
+    table, pages = parameters(1, 6, 2), []
+    with mock.patch.object(PdfPages, "savefig", lambda _, figure: pages.append(shown(figure))):
+        assert rasch("plot", "curves", "--format", "pdf", stdin=table).code == 0
+    assert [[text for text in page if "q0" in text] for page in pages] == [
+        ["q0_0", "q0_1", "q0_2", "q0_3"],
+        ["q0_4", "q0_5"],
+    ]
+    assert sorted(pages[1]) == sorted(shown(drawn("curves", "--select", "q0_[45]", stdin=table)))
+
+
+@pytest.mark.parametrize("kind", ["curves", "expected"])
+def test_ticks_stand_at_their_values(kind):
+    figure = drawn(kind, stdin="item,step,xi,codes\nq,1,20,no|yes\n")
+    boxes, axes = labels(figure), figure.axes[0]
+    top, middle = (
+        next(box for text, box in boxes if text == word)
+        for word in ("yes" if kind == "expected" else "1", "20")
+    )
+    x, y = axes.transData.transform([20, 1])
+    assert (middle.intervalx.mean(), top.intervaly.mean()) == pytest.approx((x, y), abs=2)
+
+
+def test_each_item_s_key_has_its_own_codes():
+    table = pd.DataFrame({"item": list("aabb"), "step": [1, 2] * 2, "xi": [0, 1] * 2})
+    codes = ["never|often|always"] * 2 + ["always|often|never+rarely"] * 2
+    texts = [t for t in shown(drawn("curves", stdin=table.assign(codes=codes))) if len(t) > 4]
+    words = [text for text in texts if text[0].islower() and text.isascii()]
+    assert words == ["never", "often", "always", "always", "often", "never+rarely"]
+
+
+def test_expected_scores_part_where_there_is_dif(here):
+    own = plant(sample(np.random.default_rng(0), 20_000, 10, 3), "dif")
+    frame_of(own.responses, sex=own.group).to_csv("data.csv", index=False)
+    items = np.repeat(own.responses.instrument.names, 3)
+    table = pd.DataFrame({"item": items, "step": [1, 2, 3] * 10, "xi": own.xi})
+    options = "--responses", "data.csv", "--by", "sex", "--select", "a6"
+    figure = drawn("expected", *options, stdin=table)
+    curve, first, second = strokes(figure.axes[0])
+    for points, shift, tolerance in ((curve, 0, 1e-9), (first, 0, 0.06), (second, 0.55, 0.08)):
+        mean = np.arange(4) @ model(own.xi[15:18], points[:, 0] - shift)
+        np.testing.assert_allclose(points[:, 1], mean, atol=tolerance)
+    assert {"sex: 0", "sex: 1", "Model"} <= set(shown(figure))
+    refusal = rasch("plot", "expected", "--responses", "data.csv", "--by", "id", stdin=table)
+    refusal.refused(3, "20,000 groups")
+
+
+def test_loadings_come_from_check_or_from_responses(mixed):
+    check = rasch("check", DATA / "mixed.csv", "--params", mixed / "fit.csv")
+    for named, stdin in (
+        ([], check.out),
+        ([mixed / "fit.csv", "--responses", DATA / "mixed.csv"], b""),
+    ):
+        (axes,) = drawn("loadings", *named, stdin=stdin).axes
+        row = {text.xy[1]: text.get_text() for text in axes.texts}
+        found = {row[y]: x for x, y in np.vstack(dots(axes))}
+        assert found == pytest.approx(dict(check.table[["item", "loading"]].values))
+
+
+def test_wright_marks_the_thresholds_around_a_score_that_is_never_likeliest():
+    table = pd.DataFrame(
+        {"item": list("aaabbb"), "step": [1, 2, 3] * 2, "xi": [-1, 0, 1, -2, 1, 0]}
+    )
+    figure = drawn("wright", stdin=table)
+    [marked] = [line.get_xdata() for line in figure.axes[0].lines if line.get_marker() == "D"]
+    np.testing.assert_allclose(marked, rasch("thresholds", stdin=table).table.thurstone[4:])
+    assert "Disordered steps" in shown(figure)
+    assert "Disordered steps" not in shown(drawn("wright", stdin=table[:3]))
+
+
+@pytest.mark.parametrize("kind", ["expected", "information"])
+def test_size_and_dpi_give_the_pixels_and_a_title_stays_text(kind):
+    table = parameters(1, 2, 1)
+    options = "--format", "png", "--size", "127x101.6mm", "--dpi", 50
+    result = rasch("plot", kind, *options, stdin=table)
+    assert (struct.unpack(">II", result.out[16:24]), result.err) == ((250, 200), "")
+    assert "<b> $x_1$" in shown(drawn(kind, "--title", "<b> $x_1$", stdin=table))
+
+
+def test_a_size_that_crowds_the_labels_is_pointed_out():
+    assert "do not fit" in rasch("plot", "wright", "--size", "5x2", stdin=parameters(1, 40, 1)).err
+
+
+@pytest.mark.parametrize("kind", ["alignment", "curves", "expected", "wright"])
 def test_names_stay_text(kind):
     names = ["<script>", "$x_1$", "_a & $\\frac$", "读写", "bell\a"]
     table = parameters(5, 1, 2).assign(dimension=np.repeat(names, 2))
@@ -250,6 +338,14 @@ TYPED = "item,step,xi\na,1,0\nb,1,1\n"
         ("wright -o x.jpg", TYPED, 2, ["x.jpg", ".png"]),
         ("wright -o x.png --format pdf", TYPED, 2, ["contradicts"]),
         ("pooled --select a", TYPED, 2, ["--select", "curves, expected, wright"]),
+        ("expected --by sex", TYPED, 2, ["--by", "--responses"]),
+        ("curves --by sex", TYPED, 2, ["--by", "expected"]),
+        ("loadings", TYPED, 2, ["check", "--responses"]),
+        ("loadings", "dimension,item,infit,outfit,flag\na,q,1,1,\n", 3, ["no loadings"]),
+        ("wright --size big", TYPED, 2, ["7x4.5"]),
+        ("wright --size 0x3", TYPED, 2, ["1 to 200"]),
+        ("curves --size 1x1", TYPED, 2, ["no room"]),
+        ("wright --size 100x100 --dpi 600 --format png", TYPED, 2, ["at most 158"]),
         ("curves --weight w", TYPED, 2, ["--responses"]),
         ("information a.csv b.csv", TYPED, 2, ["one table"]),
         ("curves", parameters(1, 61, 1), 2, ["61", "--select", ".pdf"]),
@@ -271,7 +367,9 @@ def test_refusals(arguments, table, code, words, here):
 
 def test_only_drawing_imports_matplotlib(mixed, here):
     (here / "probe.py").write_text(f"""
+import struct
 import sys
+from unittest import mock
 from importlib import import_module
 from pkgutil import iter_modules
 from rasch_cli.cli import commands

@@ -94,7 +94,8 @@ def test_a_method_that_was_asked_for_is_not_called_the_best(mixed):
             ["w1 to w2", "a: up 0.20 ± 0.20", "b: no clear change (−0.19", "c: down 0.50 ± 0.39"],
         ),
         (DIF, ["2 items: q2, q1.", "0.90 logits: q2 is easier for group Y"]),
-        (DEPENDENCE, ["No pair"]),
+        (DEPENDENCE, ["No pair of items was tested"]),
+        (DEPENDENCE + "a,q1,a,q3,9,0,0,\n", ["No pair of items is flagged"]),
         (
             DEPENDENCE + "a,q1,a,q2,9,0.4,0,dependent\na,q1,a,q3,9,0,0,\n",
             ["1 pair,", "q1 with q2."],
@@ -106,7 +107,7 @@ def test_a_method_that_was_asked_for_is_not_called_the_best(mixed):
         (SCORES, ["3 (standard input)"]),
         ("item,step,xi\nq,1,0\n", ["1 item in 1 dimension."]),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_each_kind_of_table_alone(table, sentences):
     said = findings(page(stdin=table))
@@ -158,8 +159,51 @@ def test_a_fit_is_not_drawn_beside_its_own_alignment(mixed):
     assert len(ids) == len(set(ids))
 
 
-def test_persons_on_another_scale_are_left_out_of_the_map_with_a_warning(here):
-    (here / "scores.csv").write_text("id,d0_theta,d0_se,d0_scale\n1,0,1,other\n")
+@pytest.mark.parametrize(
+    "table",
+    [
+        "id,d0_theta,d0_se,d0_scale\n1,0,1,other\n",
+        "source,dimension,mean,se,scale\nw1,D0,0,1,other\n",
+        "dimension,raw,theta,scale\nd0,0,1,other\n",
+        "dimension,eigenvalue,t_test_share,scale\nd0,1,0,other\n",
+        "dimension,item,step,xi\nd0,q,1,0\n",
+    ],
+    ids=["scores", "trend", "conversion", "summary", "parameters"],
+)
+def test_tables_on_different_scales_are_refused(table, here):
+    (here / "other.csv").write_text(table)
+    result = rasch("report", "-", "other.csv", stdin=parameters(1, 3, 1))
+    result.refused(3, "different scales", "standard input and other.csv")
+
+
+def test_checks_of_a_fit_go_with_its_alignment_but_its_scores_do_not(mixed, here):
+    fitted = DATA / "mixed.csv", "--params", mixed / "fit.csv"
+    assert rasch("check", *fitted, "--summary", "s.csv", "--categories", "c.csv").code == 0
+    assert "Targeting" in findings(page(mixed / "scale.csv", "s.csv", "c.csv"))
+    rasch("score", *fitted).then("report", mixed / "scale.csv", "-").refused(3, "different scales")
+
+
+def test_only_several_dimensions_have_an_alignment_and_it_is_relative(mixed):
+    assert "Alignment" not in page(stdin=parameters(1, 3, 1))
+    assert "relative to the calibration sample" in findings(page(mixed / "scale.csv"))
+    assert "calibration sample" not in page(mixed / "fit.csv")
+
+
+@pytest.mark.parametrize(
+    "names, missing",
+    [
+        ("scale", "item fit, dependence, dimensionality, DIF."),
+        ("check", "dependence, dimensionality, DIF."),
+        ("check dependence dif", "dimensionality."),
+    ],
+)
+def test_tables_of_format_1_are_not_taken_for_more_than_they_tested(names, missing):
+    said = findings(page(*(DATA / "format_1" / f"{name}.csv" for name in names.split())))
+    assert f"No table here shows a test of: {missing}" in said
+
+
+def test_persons_of_other_dimensions_are_left_out_of_the_map_with_a_warning(here):
+    (here / "scores.csv").write_text("id,d9_theta,d9_se,d9_scale\n1,0,1,other\n")
     result = rasch("report", "-", "scores.csv", stdin=parameters(1, 3, 1))
     assert "warning: scores.csv is not drawn" in result.err
     assert b"scores.csv is not drawn" in result.out and b"Persons (estimates)" not in result.out
