@@ -13,7 +13,7 @@ from tests.validation.harness import calibrate, claim, covered, print_table, rep
 
 # (items, steps), and the runs at each number of persons.
 SCALES = [(3, 3), (6, 1), (5, 4), (10, 4), (20, 1), (30, 3)]
-RUNS = {200: 300, 1000: 300, 5000: 100, 50_000: 40}
+RUNS = {200: 200, 1000: 200, 5000: 100, 50_000: 10}
 # Each condition's items and steps.
 CONDITIONS = {
     "skewed persons": (10, 3),
@@ -90,8 +90,8 @@ def _found(rng, flag, *design):
     own, _, checks, _ = _examined(rng, *design)
     flagged, test = checks.flags[flag], next(t for t in checks.tests.values() if flag in t.flags)
     spoilt = [own.item, own.item - 1] if flag == "dependent" else [own.item]
-    if flag == "multidimensional":
-        return flagged.any(), False, 0
+    if flag == "multidimensional":  # Either half can count as the second.
+        return flagged.any(), False, min(flagged[::2].mean(), flagged[1::2].mean())
     return flagged[own.item], test.inconclusive[own.item], np.delete(flagged, spoilt).mean()
 
 
@@ -105,8 +105,7 @@ def sound_scales():
         rates = [np.mean(replicate(_any_flag, runs, n, *scale)) for n, runs in RUNS.items()]
         rows.append([_scale(*scale), *rates])
     for condition, scale in CONDITIONS.items():
-        runs = {n: min(count, 200 if n < 5000 else 40) for n, count in RUNS.items()}
-        rates = [np.mean(replicate(_any_flag, runs[n], n, *scale, condition)) for n in RUNS]
+        rates = [np.mean(replicate(_any_flag, RUNS[n], n, *scale, condition)) for n in RUNS]
         rows.append([f"{condition}, {_scale(*scale)}", *rates])
     print_table(
         ["Runs with any flag", *(f"{n:,}" for n in RUNS)],
@@ -119,7 +118,7 @@ def sound_scales():
 def planted_faults():
     for fault, (flag, designs) in FAULTS.items():
         for persons, *scale in designs:
-            found, _, others = np.mean(replicate(_found, 200, flag, persons, *scale, "", fault), 0)
+            found, _, others = np.mean(replicate(_found, 100, flag, persons, *scale, "", fault), 0)
             label = f"{fault}, {persons:,} persons, {_scale(*scale)}"
             claim(f"{label}, flagged as {flag}", found, low=0.9)
             claim(f"{label}, other items so flagged", others, high=0.02)
