@@ -139,7 +139,7 @@ class Command(click.Command):
         for name, parameter in self._parameters.items():
             value = ctx.params[name]
             if parameter.positional:
-                spare = parameter.default is None and "-" in self._inputs(ctx.params)
+                spare = parameter.default in (None, ()) and "-" in self._inputs(ctx.params)
                 given[name] = value or (None if spare else ("-",) if parameter.collects else "-")
             elif ctx.get_parameter_source(name) is not ParameterSource.DEFAULT:
                 listed = parameter.kind in ("names", "numbers")

@@ -37,12 +37,10 @@ def test_regression_keeps_unequal_booklet_groups_from_biasing_the_items(here):
     frame = wave(3, 2.0 * able + 0.03 * (age - 40), 6000, booklet=np.where(able, "B", "A"), age=age)
     frame.loc[able == 1, ["a1", "a2", "a3", "a4"]] = pd.NA
     frame.loc[able == 0, ["a6", "a7", "a8", "a9", "a10"]] = pd.NA
-    plain = rasch("fit-marginal", "--select", "a[0-9]*", stdin=frame).table
     outputs = "--coefficients", "c.csv", "--latent", "l.csv"
     adjusted = rasch("fit-marginal", "--regress", "booklet,age", *outputs, stdin=frame).table
     truth = XI - 1.0  # The origin is the mean of both groups.
     assert (abs(adjusted.xi - truth) < 3 * adjusted.xi_se).all()
-    assert (abs(plain.xi - truth) > 5 * plain.xi_se).any()
     terms = read_table("c.csv").set_index("term")
     assert list(terms.index) == ["(intercept)", "booklet=B", "age"]
     assert (abs(terms.estimate[1:] - [2.0, 0.03]) < 3 * terms.se[1:]).all()

@@ -17,6 +17,12 @@ def scored(n, *options, params=None):
     return name
 
 
+def link_noise(name):
+    """Each dimension's variance that the link and the wave's sampling error would both hold."""
+    texts = read_table(name).filter(like="link_errors").iloc[0]
+    return np.array([float(text.rpartition("noise:")[2]) ** 2 for text in texts])
+
+
 def truth(quantity):
     table = read_table("truth.csv").query(f"quantity == '{quantity}'").set_index("dimension").value
     return table * read_table("scale1.csv").groupby("dimension").r.first()
@@ -54,14 +60,15 @@ def test_linking_ignores_the_metric_that_the_later_table_is_on():
         np.testing.assert_allclose(again[columns], direct[columns], atol=1e-9)
 
 
-def test_a_chain_of_links_keeps_the_scale_and_adds_the_errors():
-    chained, second = (
-        rasch("link", "fit3.csv", "--to", "scale2.csv").table,
-        read_table("scale2.csv"),
+def test_a_chain_through_the_same_items_has_the_error_of_the_direct_link():
+    for n in (1, 2, 3):
+        read_table(f"fit{n}.csv").query("dimension == 'motor'").to_csv(f"motor{n}.csv", index=False)
+    assert rasch("link", "motor2.csv", "--to", "motor1.csv", "-o", "second.csv").code == 0
+    chained, direct = (
+        rasch("link", "motor3.csv", "--to", t).table for t in ("second.csv", "motor1.csv")
     )
-    assert set(chained.scale) == set(second.scale)
-    errors = [table.groupby("dimension").link_se.first() for table in (chained, second)]
-    assert (errors[0] > errors[1]).all()
+    assert set(chained.scale) == set(direct.scale)
+    np.testing.assert_allclose(chained[["xi", "link_se"]], direct[["xi", "link_se"]], atol=1e-9)
 
 
 def test_steps_are_matched_by_the_codes_beside_them():
@@ -103,7 +110,12 @@ def test_trend_recovers_the_planted_growth_and_gap():
     assert (
         abs(last.change - 2 * truth("growth_per_wave")) < 2.5 * last.change_se.sort_index()
     ).all()
-    np.testing.assert_allclose(last.change_se, np.hypot(first.se, last.se))
+    noise = [link_noise(name) for name in files]
+    link = np.maximum(
+        read_table(files[1]).filter(like="link_se").iloc[0].to_numpy() ** 2 - sum(noise), 0
+    )
+    sampling = last.se**2 - read_table(files[1]).filter(like="link_se").iloc[0].to_numpy() ** 2
+    np.testing.assert_allclose(last.change_se**2, first.se**2 + sampling + link)
 
     unclustered = rasch("trend", *files, "--cluster", "none").table
     np.testing.assert_allclose(unclustered["mean"], table["mean"])
@@ -212,7 +224,7 @@ def test_an_edited_metric_is_another_scale():
 def test_trend_refuses_groups_conditioned_on_as_a_line():
     frame = read_table("wave1.csv")
     frame.assign(group=frame.index % 20).to_csv("wave1.csv", index=False)
-    name = scored(1, "--plausible", 1, "--regress", "group")
+    name = scored(1, "--plausible", 1, "--regress", "group:num")
     rasch("trend", name, "--by", "group").refused(3, "--regress group:cat")
 
 
@@ -229,12 +241,12 @@ def test_align_keeps_a_table_s_own_counts():
 
 
 def test_link_error_cancels_between_waves_scored_with_one_table():
-    files = [scored(n, "--plausible", 2, params="scale2.csv") for n in (2, 3)]
-    later = read_table(files[1])
-    later.assign(id="other " + later.id, school="other " + later.school.astype(str)).to_csv(
+    files = [scored(2, "--plausible", 2), "others.csv"]
+    later = read_table(files[0])
+    later.assign(id="other " + later.id, school="other " + later.school).to_csv(
         files[1], index=False
     )
-    first, second = (rows for _, rows in rasch("trend", *files).table.groupby("source"))
+    first, second = (rows for _, rows in rasch("trend", *files).table.groupby("source", sort=False))
     link = read_table("scale2.csv").groupby("dimension", sort=False).link_se.first().to_numpy()
     sampling = first.se.to_numpy() ** 2 + second.se.to_numpy() ** 2 - 2 * link**2
     np.testing.assert_allclose(second.change_se, np.sqrt(sampling))

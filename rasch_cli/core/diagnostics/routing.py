@@ -4,7 +4,7 @@ If who gets an item depends on ability alone, as with targeted booklets, then am
 the same items the answers still go together as ability makes them. Routing on answers breaks that.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -115,24 +115,33 @@ def _truncated_router(answers: Answers, together: Floats, order: Floats) -> int 
     return int(items[np.argmax(deficit / error)]) if (clear & large).any() else None
 
 
-def _totals_alike(answers: Answers, together: Floats) -> bool:
-    """Whether totals, given the items received, vary about as little as chance allows."""
+def _dispersions(answers: Answers, together: Floats) -> tuple[float, float, Floats]:
+    """The variance of totals, given the items received, over what chance alone would give.
+
+    Reversed items would also make totals alike. So it is found again with items turned by the
+    signs of the first principal component, each half of the persons by the other's. The last result
+    is those signs.
+    """
     answered, z = answers.answered, answers.z
-    # Reversed items would also make totals alike, so each half of the persons is also scored with
-    # the signs of the other half's first principal component.
     totals = np.repeat(z.sum(axis=1, keepdims=True), 2, axis=1)
     for half in (0, 1):
-        other, loadings = z[1 - half :: 2], np.ones(len(together), z.dtype)
+        other, loadings = z[1 - half :: 2], z[: 2 * FEWEST_PERSONS].sum(axis=0)
         squares = (other * other).sum(axis=0)
-        for _ in range(12):
-            loadings = other.T @ (other @ loadings) - squares * loadings
-            loadings /= np.abs(loadings).max() + 1e-30
-        totals[half::2, 1] = z[half::2] @ np.where(loadings < 0, -1, 1).astype(z.dtype)
+        for turn in range(16):
+            loadings = other.T @ (other @ loadings) - 0.9 * squares * loadings
+            # Signs alone carry the pattern on to booklets that the component barely reaches.
+            loadings = (
+                loadings / (np.abs(loadings).max() + 1e-30) if turn < 8 else np.sign(loadings)
+            )
+        signs = np.where(loadings < 0, -1, 1).astype(z.dtype)
+        totals[half::2, 1] = z[half::2] @ signs
     ridge = together.astype(float) + 1e-3 * np.eye(len(together))
     totals -= answered @ np.linalg.solve(ridge, answered.T @ totals).astype(z.dtype)
     freedom = len(z) - len(together)
-    plain, turned = (totals**2).sum(axis=0) / max(freedom, 1) / answered.sum(axis=1).mean()
-    return freedom >= FEWEST_PERSONS and plain < LEAST_DISPERSION and turned < REVERSED_DISPERSION
+    if freedom < FEWEST_PERSONS:
+        return np.inf, np.inf, signs
+    plain, turned = (totals**2).sum(axis=0) / freedom / answered.sum(axis=1).mean()
+    return plain, turned, signs
 
 
 def routing_sign(
@@ -144,7 +153,10 @@ def routing_sign(
     `gaps` how far each item's receivers lie from the rest.
     """
     together = answers.answered.T @ answers.answered
-    if relation > LEAST_RELATION and _totals_alike(answers, together):
+    dispersion, turned, signs = _dispersions(answers, together)
+    if turned > max(REVERSED_DISPERSION, 1.2 * dispersion):
+        answers, dispersion = replace(answers, z=answers.z * signs), turned
+    if relation > LEAST_RELATION and dispersion < LEAST_DISPERSION:
         sign = "given their items, persons' raw scores differ no more than by chance"
         return sign, int(np.argmax(np.abs(gaps)))
     if closed := _closed_category(answers, together):

@@ -135,8 +135,10 @@ class Distribution:
             if (inside | (weight == 0)).all():
                 return values[persons.take((running < target).sum(axis=0), mode="clip")]
 
-    def replicate_rows(self, replicates: Replicates) -> Floats:
+    def replicate_rows(self) -> Floats:
         """[R, statistics × draws]. A replicate that drops every person counts as no deviation."""
+        replicates = self.design.replicates
+        assert replicates is not None
         weight, means = self._replicate_totals(replicates)
         shift, square, count = means[:, 0], means[:, 1], len(self.chances)
         columns = [self.mean + shift, *[np.sqrt((square - shift**2).clip(0))] * self.wanted.sd]
@@ -155,8 +157,8 @@ class Distribution:
 def contrast_rows(parts: list[tuple[int, Distribution]], design: SamplingDesign) -> Floats:
     """[rows, statistics, draws] for a signed sum of groups, whose persons `design` has."""
     shape = (-1, *parts[0][1].estimates.shape)
-    if replicates := design.replicates:
-        return np.reshape(sum(sign * one.replicate_rows(replicates) for sign, one in parts), shape)
+    if design.replicates:
+        return np.reshape(sum(sign * one.replicate_rows() for sign, one in parts), shape)
     # Persons who are their own units lose a degree of freedom to their group's estimate.
     alone = design.clusters is None and design.strata is None
     influence = [

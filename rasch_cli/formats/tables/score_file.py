@@ -84,7 +84,8 @@ class ScoredWave:
                 f"{self.name}: {dimension}_link_se is {text[:40]!r}, which is not an error's size."
             )
         whole = LinkErrors(((f"{se:.9g}", se),) if se else ())
-        return se, parse_link_errors(self.name, parts) if parts and text else whole
+        errors = parse_link_errors(self.name, parts) if parts else whole
+        return se, errors if text else LinkErrors(noise=errors.noise)
 
 
 class ScoreFile:

@@ -1,0 +1,112 @@
+"""Adaptive tests, targeted booklets, skewed persons and selective dimensions."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rasch_cli.core.diagnostics.delivery import diagnose
+from tests import deliveries
+from tests.deliveries import FIXED, ROUTED
+from tests.support import FAULTS, dataset, frame_of, instrument_of, rasch, read_table, simulated
+from tests.surveys import shaped
+
+
+def routed(responses):
+    return bool(diagnose(responses.instrument, responses.scores, responses.counts, "auto").routed)
+
+
+@pytest.mark.parametrize("name", FIXED | ROUTED)
+def test_routing_is_told_from_fixed_designs(name):
+    design, options = (FIXED | ROUTED)[name]
+    assert routed(design(np.random.default_rng(0), 3000, **options)[0]) == (name in ROUTED)
+
+
+def test_reversed_items_in_targeted_booklets_are_not_routing():
+    responses, _ = deliveries.targeted(np.random.default_rng(0), 4000, gap=2.0)
+    turned = responses.scores.by_item[::2]
+    turned[turned >= 0] ^= 1
+    assert not routed(responses)
+
+
+@pytest.mark.parametrize("name", ["bfi", "students", "timss", "pisa", "austria", "survey"])
+def test_no_real_survey_is_taken_as_routed(name):
+    assert rasch("fit-pairwise", *dataset(name), "--merge-empty").code == 0
+
+
+@pytest.mark.parametrize("command", ["fit-pairwise", "fit-components"])
+def test_pairwise_fits_refuse_an_adaptive_test(command):
+    result = rasch(command, FAULTS / "adaptive.csv")
+    result.refused(4, "adaptive", "fit-marginal", "--delivery fixed")
+    assert "reverse" not in result.err
+    assert rasch(command, FAULTS / "adaptive_clean.csv").code == 0
+    assert rasch(command, FAULTS / "adaptive.csv", "--delivery", "fixed").code == 0
+    rasch(command, FAULTS / "adaptive_clean.csv", "--delivery", "adaptive").refused(4, "declared")
+
+
+def test_an_adaptive_test_gets_no_advice_to_reverse_and_no_misfit(here):
+    assert set(rasch("codebook", FAULTS / "adaptive.csv").table.reverse) == {"no"}
+    frame = frame_of(deliveries.adaptive(np.random.default_rng(0), 3000, 30)[0])
+    fit = rasch("fit-marginal", "-o", "fit.csv", stdin=frame)
+    assert fit.code == 0 and "reverse" not in fit.err
+    assert rasch("check", "--params", "fit.csv", stdin=frame).table.flag.isna().all()
+
+
+def test_the_highest_maximum_of_an_adaptive_test_is_found(here):
+    table = rasch("fit-marginal", FAULTS / "false_maximum.csv.gz", "--summary", "s.csv").table
+    assert table.latent_sd[0] == pytest.approx(0.98, abs=0.01)
+    assert read_table("s.csv").loglik[0] >= -86438
+
+
+def test_a_routed_path_is_never_conditioned_on():
+    responses, xi = deliveries.staged(np.random.default_rng(0), 3000)
+    frame = frame_of(responses, path=np.where(responses.scores.by_item[0] < 0, "hard", "easy"))
+    table = rasch("fit-marginal", "--exclude", "path", stdin=frame).table
+    assert np.polyfit(xi, table.xi, 1)[0] == pytest.approx(1, abs=0.05)
+    rasch("fit-marginal", "--regress", "path", stdin=frame).refused(4, "path", "--regress")
+
+
+def test_targeted_booklets_get_a_mean_each(here):
+    responses, xi = deliveries.targeted(np.random.default_rng(0), 6000)
+    outputs = "--coefficients", "c.csv", "--summary", "s.csv"
+    result = rasch("fit-marginal", *outputs, stdin=frame_of(responses))
+    assert "a mean for each booklet" in result.err and read_table("s.csv").groups[0] == 2
+    assert (abs(result.table.xi - xi) < 3.5 * result.table.xi_se).all()
+    assert read_table("c.csv").estimate[1] == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("shape", "used"), [("skewed", "flexible"), ("two humps", "flexible"), ("normal", "normal")]
+)
+def test_the_shape_follows_the_persons(shape, used, here):
+    rng = np.random.default_rng(0)
+    responses, xi = deliveries.complete(rng, 12_000, 8, 3, 1.5 * shaped(rng, shape, 12_000), 1.5)
+    table = rasch("fit-marginal", "--summary", "s.csv", stdin=frame_of(responses)).table
+    assert read_table("s.csv")["shape"][0] == table.fit_shape[0] == used
+    assert (abs(table.xi - xi) < 3.5 * table.xi_se).all()
+    normal = rasch("fit-marginal", "--shape", "normal", stdin=frame_of(responses)).table
+    assert (abs(normal.xi - xi) > 3.5 * normal.xi_se).any() == (used == "flexible")
+
+
+@pytest.mark.parametrize("command", ["fit-pairwise", "fit-marginal"])
+def test_shares_describe_everybody_where_only_the_abler_got_a_dimension(command, here):
+    rng, instrument = np.random.default_rng(0), instrument_of([2] * 6, [2] * 6)
+    xi, theta = np.tile(np.linspace(-1, 1, 12), 2), rng.normal(0, 1.2, 5000)
+    responses = simulated(instrument, xi, np.column_stack([theta, theta]), rng)
+    frame, everybody = frame_of(responses), frame_of(responses)
+    frame.loc[frame.loc[:, "a1":"a6"].sum(axis=1) < 6, "b1":] = pd.NA
+    pd.DataFrame({"item": instrument.names, "dimension": [*"aaaaaabbbbbb"]}).to_csv("i.csv")
+    fit, whole = (rasch(command, "--items", "i.csv", stdin=own) for own in (frame, everybody))
+    np.testing.assert_allclose(fit.table.p, whole.table.p, atol=0.04)
+    assert whole.table.p[0] == (everybody.a1 >= 1).mean()
+    aligned = fit.then("align").table.xi
+    assert aligned[12:].mean() == pytest.approx(aligned[:12].mean(), abs=0.1)
+
+
+def test_anchoring_every_item_keeps_the_log_likelihood(here):
+    data = FAULTS / "base.csv", "--items", FAULTS / "base_items.csv"
+    assert rasch("fit-marginal", *data, "--summary", "free.csv", "-o", "fit.csv").code == 0
+    assert rasch("fit-marginal", *data, "--anchors", "fit.csv", "--summary", "held.csv").code == 0
+    assert read_table("held.csv").loglik[0] == pytest.approx(
+        read_table("free.csv").loglik[0], abs=1e-3
+    )
+    rasch("fit-marginal", *data, "--anchors", "fit.csv", "--origin", "items").refused(2, "--origin")

@@ -1,0 +1,196 @@
+"""Plausible values, and `rasch describe`."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support import (
+    DATA,
+    FAULTS,
+    frame_of,
+    instrument_of,
+    rasch,
+    read_table,
+    reference,
+    shared,
+    simulated,
+    true_table,
+)
+
+INSTRUMENT, XI = instrument_of([2] * 8), np.linspace(-1.5, 1.5, 16)
+OFFICIAL = "--pv", "ASMMAT0*", "--weight", "TOTWGT"
+
+
+@pytest.fixture
+def score(here):
+    true_table(INSTRUMENT, XI).to_csv("params.csv", index=False)
+
+    def scored(theta, *options, seed=0, **columns):
+        frame = frame_of(
+            simulated(INSTRUMENT, XI, theta[:, None], np.random.default_rng(seed)), **columns
+        )
+        return rasch("score", "--params", "params.csv", "--plausible", 10, *options, stdin=frame)
+
+    return scored
+
+
+def test_official_plausible_values_give_the_reference_table():
+    wanted = (
+        "--percentiles",
+        "5,50,95",
+        "--levels",
+        "400,475,550,625",
+        "--by",
+        "female",
+        "--versus",
+        0,
+    )
+    found = rasch(
+        "describe", shared("data/austria.csv"), *OFFICIAL, "--jackknife", "JKCZONE,JKCREP", *wanted
+    ).table
+    expected = reference("austria_describe")
+    assert list(found) == [
+        *("source", "dimension", "female", "versus", "statistic", "n", "estimate", "se"),
+        *("se_sampling", "se_imputation", "se_link", "df", "change", "change_se", "scale"),
+    ]
+    pd.testing.assert_frame_equal(found[expected.columns], expected, rtol=0, atol=1e-6)
+    linearised = rasch(
+        "describe",
+        shared("data/austria.csv"),
+        *OFFICIAL,
+        "--strata",
+        "JKCZONE",
+        "--cluster",
+        "JKCREP",
+    )
+    assert linearised.table.se[0] == pytest.approx(2.6052125, abs=1e-6)
+
+
+def test_groups_of_unequal_spread_have_no_false_gap():
+    options = "--params", FAULTS / "unequal_spread_params.csv", "--plausible", 50
+    together = rasch("score", FAULTS / "unequal_spread.csv", *options, "--regress", "group")
+    means = together.then("trend", "--by", "group").table["mean"]
+    apart = [
+        rasch("score", FAULTS / f"unequal_spread_{name}.csv", *options)
+        .then("trend")
+        .table["mean"][0]
+        for name in ("narrow", "wide")
+    ]
+    np.testing.assert_allclose(means, apart, atol=0.03)
+
+
+def test_each_group_s_sd_is_the_one_that_it_has_alone(here):
+    frame = pd.read_parquet(shared("data/groups.parquet"))
+    items = "--select", "I*", "--exclude", "idstud"
+    assert (
+        rasch("fit-pairwise", *items, "--weight", "weight", "-o", "fit.csv", stdin=frame).code == 0
+    )
+    options = "score", "--params", "fit.csv", "--plausible", 20
+    rows = (
+        rasch(*options, "--regress", "group", stdin=frame).then("describe", "--by", "group").table
+    )
+    together = rows.query("statistic == 'sd'").set_index("group").estimate
+    for group, own in frame.groupby("group"):
+        alone = rasch(*options, stdin=own).then("describe").table.estimate[1]
+        assert together[group] == pytest.approx(alone, abs=0.03)
+
+
+def test_the_variance_between_schools_survives(score):
+    rng, school = np.random.default_rng(0), np.arange(4000) // 20
+    theta = rng.normal(0, 0.5, 200)[school] + rng.normal(size=4000)
+
+    def between(values):
+        cells = values.reshape(-1, 200, 20)
+        return (
+            cells.mean(axis=2).var(axis=1, ddof=1) - cells.var(axis=2, ddof=1).mean(axis=1) / 20
+        ).mean()
+
+    values = score(theta, "--cluster", "school", school=school).table.filter(like="_pv")
+    assert between(values.to_numpy().T) == pytest.approx(between(theta), rel=0.12)
+
+
+def test_two_waves_with_one_seed_get_unrelated_draws(score):
+    rng = np.random.default_rng(0)
+    first, second = (score(rng.normal(size=3000), seed=k).table for k in (1, 2))
+    assert abs(first.a_pv1.corr(second.a_pv1)) < 0.06
+
+
+def test_region_codes_are_groups_and_patterns_choose_covariates(score):
+    rng, region = np.random.default_rng(0), np.arange(4000) % 16
+    effects, extra = (
+        np.cos(2.0 * np.arange(16)) / 2,
+        {f"x{k}": rng.normal(size=4000) for k in range(30)},
+    )
+    theta = effects[region] + rng.normal(size=4000)
+    scores = score(theta, "--regress", "region,x*", "--keep", "x1?", region=region, **extra)
+    assert len([line for line in scores.err.splitlines() if "x0" in line]) == 1
+    assert {"x10", "x29", "region"} < set(scores.table)
+    means = scores.then("trend", "--by", "region").table["mean"]
+    assert np.polyfit(effects, means, 1)[0] == pytest.approx(1, abs=0.1)
+    many = score(theta, "--regress", "income", income=rng.integers(10_000, size=4000))
+    assert "warning: these whole numbers" in many.err
+
+
+def test_the_least_sample_counts_persons(score):
+    theta = np.random.default_rng(0).normal(size=60)
+    score(theta[:20]).refused(4, "30 persons", "--population")
+    score(theta, "--weight", "w", w=1.5 * (np.arange(60) < 20)).refused(4, "30 persons")
+    assert score(theta[:31]).table.a_pv1.between(-6, 6).all()
+
+
+def test_describe_is_rubin_s_rules_and_trend_is_its_means(score):
+    rng = np.random.default_rng(0)
+    columns = {"sex": rng.choice(["f", "m"], 1200), "area": rng.choice(["n", "s", "w"], 1200)}
+    scores = score(rng.normal(size=1200), "--regress", "area,sex", **columns)
+    rows = (
+        scores.then("describe", "--by", "area,sex", "--versus", "F")
+        .table.query("statistic == 'mean'")
+        .fillna("")
+    )
+    assert list(rows.area + rows.sex + rows.versus) == [
+        "", "n", "nf", "nm", "s", "sf", "sm", "w", "wf", "wm", "nmf", "smf", "wmf"
+    ]  # fmt: skip
+    values = scores.table.query("area == 's'").filter(regex="_pv|sex").groupby("sex")
+    gaps = values.mean().diff().iloc[1]
+    se = np.sqrt((values.sem() ** 2).sum().mean() + 1.1 * gaps.var())
+    assert (rows.estimate.iloc[-2], rows.se.iloc[-2]) == pytest.approx((gaps.mean(), se))
+    trend = scores.then("trend", "--by", "area").table
+    by_area = rows[(rows.area != "") & (rows.sex == "")]
+    np.testing.assert_allclose(trend[["mean", "se"]], by_area[["estimate", "se"]].astype(float))
+    scores.then("describe", "--by", "sex", "--versus", "x").refused(3, "f, m")
+    scores.then("describe", "--versus", "f").refused(2, "--by")
+    scores.then("describe", "--percentiles", "0.5,100").refused(2, "--percentiles")
+
+
+def test_values_drawn_under_another_design_give_only_means(score):
+    theta = np.random.default_rng(0).normal(size=1000)
+    scores = score(theta, "--keep", "w", w=np.where(theta > 0, 1.5, 1))
+    means = scores.then("describe", "--weight", "w")
+    assert means.table.statistic.tolist() == ["mean"] and "only means" in means.err
+    scores.then("describe", "--weight", "w", "--percentiles", 50).refused(3, "--weight w")
+    stored = rasch("describe", DATA / "format_1" / "plausible1.parquet", "--cluster", "school")
+    assert set(stored.table.statistic) == {"mean"}
+
+
+def test_the_conversion_table_has_the_form_s_own_sums(here):
+    steps = pd.DataFrame({"item": np.repeat([*"abcde"], 5), "step": [*range(1, 6)] * 5, "xi": 0.0})
+    steps["codes"] = np.where(steps.item == "a", "6|5|4|3|2|1", "1|2|3|4|5|6")
+    table = rasch("score", "--table", "--params", "-", stdin=steps).table
+    assert table["sum"].tolist() == list(range(5, 31))
+    np.testing.assert_allclose(table.upper - table.lower, 2 * 1.959964 * table.se, rtol=1e-6)
+    np.testing.assert_allclose(table.sdc, 2.771808 * table.se, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["msq", "neuroticism"])
+@pytest.mark.parametrize("model", ["pcm", "rsm"])
+def test_composite_information_criteria(name, model, here):
+    assert (
+        rasch(
+            "fit-pairwise", shared(f"data/{name}.csv"), "--model", model, "--summary", "s.csv"
+        ).code
+        == 0
+    )
+    found, expected = read_table("s.csv").iloc[0], reference(f"{name}_summary").iloc[0]
+    assert [found.aic, found.bic] == pytest.approx(
+        [expected[f"aic_{model}"], expected[f"bic_{model}"]], abs=0.5
+    )
