@@ -31,6 +31,21 @@ def _products(scores: Scores) -> tuple[Floats, Floats]:
     return products, pairs
 
 
+def _by_majority(signs: Floats) -> Floats:
+    return signs * np.sign(signs.sum() or signs[np.argmax(signs != 0)])
+
+
+def agreeing_signs(products: Floats) -> Floats:
+    """Signs under which each item goes with the rest, given products with an empty diagonal."""
+    loading = np.linalg.eigh(products)[1][:, -1]
+    clear = abs(loading) > WEAK_LOADING * abs(loading).max()
+    signs = np.where(clear, _by_majority(np.sign(loading) * clear), 1.0)
+    # Each turn raises signs' products signs, so this ends.
+    while (agreement := signs * (products @ signs)).min() < -1e-3:
+        signs[agreement.argmin()] *= -1
+    return _by_majority(signs)
+
+
 def opposed_items(scores: Scores, evidence: float = EVIDENCE) -> Bools:
     """The items that oppose the majority; in an even split, those that oppose the first item.
 
@@ -39,14 +54,5 @@ def opposed_items(scores: Scores, evidence: float = EVIDENCE) -> Bools:
     """
     stride = -(-scores.n_persons // MOST_PERSONS)
     products, pairs = _products(scores.persons(np.arange(0, scores.n_persons, stride)))
-
-    def by_majority(signs: Floats) -> Floats:
-        return signs * np.sign(signs.sum() or signs[np.argmax(signs != 0)])
-
-    loading = np.linalg.eigh(products)[1][:, -1]
-    clear = abs(loading) > WEAK_LOADING * abs(loading).max()
-    signs = np.where(clear, by_majority(np.sign(loading) * clear), 1.0)
-    # Each turn raises signs' products signs, so this ends.
-    while (agreement := signs * (products @ signs)).min() < -1e-3:
-        signs[agreement.argmin()] *= -1
-    return (by_majority(signs) < 0) & (agreement > evidence * np.sqrt(pairs.sum(axis=1)))
+    signs = agreeing_signs(products)
+    return (signs < 0) & (signs * (products @ signs) > evidence * np.sqrt(pairs.sum(axis=1)))

@@ -8,6 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rasch_cli.core.diagnostics.keying import agreeing_signs
+from rasch_cli.core.numerics.matrices import gram
+from rasch_cli.core.numerics.patterns import even_draws
 from rasch_cli.model.arrays import Floats
 
 # Given the items received, raw scores vary by under 1.1 times chance in adaptive tests.
@@ -118,23 +121,18 @@ def _truncated_router(answers: Answers, together: Floats, order: Floats) -> int 
 def _dispersions(answers: Answers, together: Floats) -> tuple[float, float, Floats]:
     """The variance of totals, given the items received, over what chance alone would give.
 
-    Reversed items would also make totals alike. So it is found again with items turned by the
-    signs of the first principal component, each half of the persons by the other's. The last result
-    is those signs.
+    Reversed items would also make totals alike. So it is found again with items turned to
+    agree, each half of the persons by the other's signs. The last result is those signs.
     """
     answered, z = answers.answered, answers.z
     totals = np.repeat(z.sum(axis=1, keepdims=True), 2, axis=1)
-    for half in (0, 1):
-        other, loadings = z[1 - half :: 2], z[: 2 * FEWEST_PERSONS].sum(axis=0)
-        squares = (other * other).sum(axis=0)
-        for turn in range(16):
-            loadings = other.T @ (other @ loadings) - 0.9 * squares * loadings
-            # Signs alone carry the pattern on to booklets that the component barely reaches.
-            loadings = (
-                loadings / (np.abs(loadings).max() + 1e-30) if turn < 8 else np.sign(loadings)
-            )
-        signs = np.where(loadings < 0, -1, 1).astype(z.dtype)
-        totals[half::2, 1] = z[half::2] @ signs
+    # Not every other person, since booklets are often handed out in turn.
+    first = even_draws(len(z)) < 0.5
+    for half in (first, ~first):
+        products = gram(z[~half]).astype(float)
+        np.fill_diagonal(products, 0)
+        signs = agreeing_signs(products).astype(z.dtype)
+        totals[half, 1] = z[half] @ signs
     ridge = together.astype(float) + 1e-3 * np.eye(len(together))
     totals -= answered @ np.linalg.solve(ridge, answered.T @ totals).astype(z.dtype)
     freedom = len(z) - len(together)
