@@ -30,7 +30,7 @@ command = Command(
         *shared.RESPONSE_FILE,
     ),
     *shared.INHERITED_WEIGHTS,
-    example="rasch report scale1.csv constants.csv drift2.csv trend.csv -o report.html",
+    example="rasch report scale1.csv constants.csv drift2.csv -o report.html",
     output_help="Write the report to this .html file.  [default: stdout]",
     naming=_html,
 )
