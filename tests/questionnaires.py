@@ -50,12 +50,15 @@ def sample(rng, persons, items, steps, theta=None, spread=1.0):
 
 
 def plant(own, fault):
-    """Spoil the middle item, or for a second trait every other item."""
+    """Spoil the middle item. A second trait takes every other item, and unequal slopes all."""
     i, theta, scores, group = own.item, own.theta, own.scores, own.group
     if fault == "second trait":
         second = 0.5 * theta + np.sqrt(0.75) * own.rng.normal(0, theta.std(), len(theta))
         for j in range(0, len(scores), 2):
             scores[j] = own.answer(j, second)
+    elif fault == "unequal slopes":
+        for j, slope in enumerate(own.rng.permutation(np.linspace(0.3, 1.7, len(scores)))):
+            scores[j] = own.answer(j, slope * theta)
     elif fault == "copy":
         scores[i] = scores[i - 1]
     elif fault == "reversed":

@@ -134,6 +134,11 @@ def test_a_second_trait_fails_the_gate_though_no_item_misfits(here):
     assert row.flag == "multidimensional" and row.eigenvalue > row.eigenvalue_expected + 0.3
 
 
+def test_unequal_slopes_are_misfit_and_not_a_second_trait(here):
+    found = set(flags(check(planted("unequal slopes", 10_000, 14, 1))).values())
+    assert "underfit" in found and not any("multidimensional" in flag for flag in found)
+
+
 def test_a_wrong_key_is_caught_at_200_persons(here):
     assert flags(check(planted("wrong key", 200, 20, 1))) == {"a11": "underfit|negative"}
 

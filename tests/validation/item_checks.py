@@ -128,6 +128,8 @@ def planted_faults():
         label = f"{fault}, 1,000 persons, {_scale(*scale)}"
         print(f"     {label}, flagged: {found:.4f}")
         claim(f"{label}, flagged or called inconclusive", found + left_open, low=0.9)
+    runs = replicate(_found, 50, "multidimensional", 5000, 14, 1, "", "unequal slopes")
+    claim("slopes from 0.3 to 1.7, called a second trait", np.mean(runs, axis=0)[0], high=0.05)
     for fault in ("second trait", "copy", "reversed", "dif"):
         flag = FAULTS[fault][0]
         found = np.mean(replicate(_found, 50, flag, 6000, 60, 1, "adaptive", fault), axis=0)[0]

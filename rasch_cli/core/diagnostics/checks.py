@@ -136,9 +136,9 @@ def run_checks(
         fits.append(item_fit(scale, sums, rest[part.items], parameters[-1], limit))
         own = {name: values[part.items, part.items] for name, values in of_pairs.items()}
         components.append(first_component(scale, own))
-        variance = population.variance if population else 0.0
+        slopes = fits[-1].statistics["discrimination"]
         bound = critical(evidence.DIMENSIONALITY_ALPHA, len(parts))
-        traits.append(dimensionality(pairs, part.items, variance, bound))
+        traits.append(dimensionality(pairs, part.items, slopes, population, bound))
     statistics = _end_to_end([fit.statistics for fit in fits])
     statistics["loading"] = np.concatenate([component.loadings for component in components])
     nobody = np.zeros(responses.scores.n_items, bool)

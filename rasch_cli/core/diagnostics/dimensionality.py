@@ -4,7 +4,8 @@ import numpy as np
 
 from rasch_cli.core.diagnostics.dependence import Dependence, beyond_items
 from rasch_cli.core.diagnostics.evidence import Verdicts, deviate
-from rasch_cli.model.arrays import Bools
+from rasch_cli.core.diagnostics.population import GridPopulation
+from rasch_cli.model.arrays import Bools, Floats
 
 # The mean, variance and third cumulant of Tracy and Widom's law of a largest eigenvalue.
 TRACY_WIDOM = -1.2065, 1.6078, 0.5983
@@ -19,18 +20,24 @@ def _without_doubles(flagged: Bools) -> Bools:
     return ~np.triu(flagged & np.outer(alone, alone)).any(axis=0)
 
 
-def dimensionality(pairs: Dependence, items: slice, variance: float, limit: float) -> Verdicts:
-    """Test the largest eigenvalue of the pairs' deviates. `variance` is the trait's.
+def dimensionality(
+    pairs: Dependence, items: slice, slopes: Floats, population: GridPopulation | None, limit: float
+) -> Verdicts:
+    """Test the largest eigenvalue of the pairs' deviates.
 
     A contrast of variance s² adds ±s² × weight to each deviate, so the eigenvalue over a row's
     total weight estimates s². Under the model it is that of a random matrix (Johnstone, 2001).
+    Unequal `slopes` a on one trait add (a_i − 1)(a_j − 1) Var(θ | answers) × weight, which is
+    taken out first.
     """
     kept = _without_doubles(pairs.flagged[items, items]) & pairs.weight[items, items].any(axis=1)
     chosen, nobody = np.flatnonzero(kept), np.zeros(len(kept), bool)
     z, weight, n = (m[items, items][np.ix_(kept, kept)] for m in (pairs.z, pairs.weight, pairs.n))
     partners = np.count_nonzero(weight, axis=1)
-    if partners.sum() <= 2 * len(chosen):
+    if population is None or partners.sum() <= 2 * len(chosen):
         return Verdicts({"multidimensional": nobody}, ~nobody, nobody)
+    variance, departure = population.variance, np.nan_to_num(slopes[kept] - 1)
+    z = z - weight * np.outer(departure, departure) * variance * (1 - population.reliability)
     values, vectors = np.linalg.eigh(beyond_items(z, weight))
     degree, row_weight = partners @ partners / partners.sum(), weight.sum() / len(chosen)
     aspect = np.sqrt(degree / n[weight > 0].mean())
