@@ -20,7 +20,7 @@ _SPLIT = "To give each group its own steps, name the groups’ column under spli
 REMEDIES = {
     "negative": "Settle that first, since it can raise other flags on sound items.",
     "dependent": "To score such items as one, give them the same testlet in the codebook.",
-    "multidimensional": "To measure it apart, give its items their own dimension in the codebook.",
+    "multidimensional": "Give the second trait’s items their own dimension in the codebook.",
     "dif": _SPLIT,
     "nonuniform_dif": _SPLIT,
 }

@@ -42,7 +42,10 @@ def dimensionality_findings(label: str, table: Result) -> Iterator[Finding]:
         sentence.format(names(dimensions))
         for sentence, dimensions in (
             (f"There is more than one trait in {{}}. {REMEDIES['multidimensional']}", split),
-            ("No second trait that matters was found in {}.", single),
+            (
+                "No second trait that matters was found in {}, apart from any dependent pairs.",
+                single,
+            ),
             ("The data cannot tell for {}.", [name for name in unknown if name not in split]),
         )
         if dimensions
@@ -69,7 +72,8 @@ def blocks(study: Study) -> Iterator[Block]:
         yield grid(
             captioned("The first residual component", label),
             "Smith’s t-tests compare each person’s measures on its two sides. With one trait, "
-            "about 5% or fewer differ.",
+            "about 5% or fewer differ, and on a short scale few differ even with two. Flags rest "
+            "on a conditional test.",
             known(result.rows, "eigenvalue"),
             [
                 *("dimension", "eigenvalue", "eigenvalue_expected"),
