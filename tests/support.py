@@ -14,10 +14,12 @@ import pandas as pd
 import pytest
 
 from rasch_cli.cli.main import main
-from rasch_cli.core.simulation import draw_scores
+from rasch_cli.core.simulation import draw_file
+from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.design import SamplingDesign
 from rasch_cli.model.instrument import Instrument, Item, code_range
 from rasch_cli.model.responses import Responses
+from rasch_cli.model.scores import DenseScores
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT / "tests" / "data"
@@ -131,7 +133,8 @@ def draw_theta(rng, persons, sd, correlation=0.5, schools=0, icc=0.2):
 
 
 def simulated(instrument, xi, theta, rng, missing=0.0, **design):
-    scores = draw_scores(instrument, xi, theta, rng, missing)
+    drawn = draw_file(Calibration.of_steps(instrument, xi), theta, 1, rng, missing)
+    scores = DenseScores(np.array([own for _, own in drawn.columns]))
     return Responses(instrument, scores, SamplingDesign(**design))
 
 

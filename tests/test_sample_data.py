@@ -68,22 +68,27 @@ def test_the_makefile_finds_what_was_planted_and_rebuilds_only_what_changed(tmp_
 
     for wave, drifted in ((2, {"numeracy2"}), (3, {"numeracy2", "social5"})):
         status = read_table(results / f"drift{wave}.csv").groupby("status").item.agg(set)
-        assert (status["drifted"], status["new"]) == (drifted, {"language7"})
+        assert (status["drifted"], status.get("new")) == (
+            drifted,
+            {"language7"} if wave == 2 else None,
+        )
     assert status["dropped"] == {"attention6"}
     r = read_table(results / "scale1.csv").groupby("dimension").r.first()
     growth, gap = (r * truth(q).set_index("dimension").value for q in ("growth", "group_gap"))
     last = read_table(results / "trend.csv").groupby("dimension").last()
     assert ((last.change - 2 * growth).abs() < 2.5 * last.change_se).all()
-    means = (
-        read_table(results / "trend_by_group.csv").groupby(["group", "dimension"])["mean"].mean()
-    )
-    assert (means["B"] - means["A"] - gap).abs().max() < 0.2
+    table = read_table(results / "describe.csv").query("statistic == 'mean'")
+    gaps = table[table.versus == "A"].groupby("dimension")[["estimate", "se"]].mean()
+    assert ((gaps.estimate - gap).abs() < 2.5 * gaps.se).all()
+    assert table[table.group.isna()].estimate[:5].mean() == pytest.approx(500, abs=1)
 
     assert make(folder) == set()
     report = (results / "report.html").read_bytes()
     (folder / "wave3.csv").touch()
     assert make(folder, "-j4") == {
-        *("fit3.csv", "scale3.csv", "drift3.csv", "drift3.svg", "scores3.parquet"),
-        *("trend.csv", "trend_by_group.csv", "trend.svg", "report.html"),
+        *("fit3.csv", "scale3.csv", "drift3.csv", "drift3.svg", "scores.parquet", "wright.svg"),
+        *("trend.csv", "trend.svg", "describe.csv", "distribution.svg", "report.html"),
     }
     assert (results / "report.html").read_bytes() == report
+    assert {"fit1.csv", "describe.csv"} <= make(folder, "-j4", "LATER=2")
+    assert read_table(results / "describe.csv").source.nunique() == 2

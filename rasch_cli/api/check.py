@@ -1,24 +1,25 @@
 """`check`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
 from rasch_cli.api.calls import Call, gate, operation
-from rasch_cli.api.options import DesignOptions, ResponseOptions, design_of
+from rasch_cli.api.options import NONE, DesignOptions, ResponseOptions, design_of
 from rasch_cli.api.parameters import Input, Names, Seed
 from rasch_cli.api.responses import reading_of
 from rasch_cli.api.results import Frame, Maker, Result
-from rasch_cli.core.diagnostics.categories import scored_choices
+from rasch_cli.core.diagnostics.categories import Choices, scored_choices
 from rasch_cli.core.diagnostics.checks import Checks, run_checks
 from rasch_cli.errors import InputError, Notes, UsageError, listing
 from rasch_cli.formats import limits
 from rasch_cli.formats.io.cells import number
+from rasch_cli.formats.io.columns import PersonColumn
 from rasch_cli.formats.io.writers import Table, python_values
 from rasch_cli.formats.responses.covariates import NUMERIC, column_name
-from rasch_cli.formats.responses.reading import ResponseFile, read_for_instrument
+from rasch_cli.formats.responses.reading import ResponseFile, read_for_table
 from rasch_cli.formats.tables import checks as tables
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.instrument import key
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from rasch_cli.core.diagnostics.dif import Dif, Factor
 
 SHOWN = ("dimension", "item", "n", "infit", "outfit", "fit_residual", "item_rest", "flag")
+DIF_ONLY = ("weight", "cluster", "strata", "replicates", "jackknife")
 
 
 class CheckOptions(ResponseOptions, DesignOptions, total=False):
@@ -64,18 +66,21 @@ def check(
     columns = [column_name(spec) for spec in dif]
     if len(set(map(key, columns))) < len(columns):
         raise UsageError("--dif names a column twice.")
+    if not dif and (idle := [name for name in DIF_ONLY if options.get(name, NONE) != NONE]):
+        call.notes.warn(f"{listing(map(call.flag, idle))}: only DIF depends on the design")
     calibration, notes = call.read_parameters(params), call.notes
     instrument, record = calibration.instrument, design_of(options, calibration.method.design)
-    reading = reading_of(options, design=record if dif else record.only("count"), keep=columns)
-    data = read_for_instrument(call.open(responses), instrument, reading, notes)
-    factors = [_factor(spec, data, notes) for spec in dif]
+    reading = reading_of(
+        options, calibration.method, design=record if dif else record.only("count"), keep=columns
+    )
+    data = read_for_table(call.open(responses), calibration, reading, notes)
+    rows, grouping = data.by_rating(columns)
+    factors = [_factor(spec, column, rows, notes) for spec, column in zip(dif, grouping)]
     checks = checked(data.responses, calibration, notes)
     further: dict[str, Maker] = {
         "summary": lambda: tables.summary_table(calibration, checks),
         "persons": lambda: tables.person_tables(instrument, checks, data.id_text()),
-        "categories": lambda: tables.category_table(
-            calibration, checks, scored_choices(data.responses)
-        ),
+        "categories": lambda: tables.category_table(calibration, checks, _choices(data, rows)),
         "reliability": lambda: tables.RELIABILITY.of_rows(checks.reliability),
         "dependence": lambda: tables.dependence_table(instrument, checks),
     }
@@ -83,10 +88,10 @@ def check(
     if dif:
         from rasch_cli.core.diagnostics.dif import differential_functioning
 
-        found = by_group = differential_functioning(data.responses, checks.scales, factors, notes)
+        found = by_group = differential_functioning(rows, checks.scales, factors, notes)
         checks = replace(checks, tests=checks.tests | found.tests)
         further["dif_table"] = lambda: tables.dif_table(instrument, by_group)
-    table = tables.item_table(calibration, data.responses.counts, checks)
+    table = tables.item_table(calibration, rows.counts, checks)
     _summarise(table, checks, found, notes, strict)
     flagged = [f"{item} ({flag})" for item, flag in zip(table["item"], table["flag"]) if flag]
     return gate(
@@ -99,26 +104,37 @@ def check(
 
 def checked(responses: Responses, calibration: Calibration, notes: Notes) -> Checks:
     """Every check but DIF."""
-    routed = [False] * len(calibration.instrument.parts)
+    routed = [name in dict(responses.delivery.routed) for name in calibration.instrument.dimensions]
     return run_checks(responses, calibration, routed, notes)
 
 
-def _factor(spec: str, data: ResponseFile, notes: Notes) -> "Factor":
+def _choices(data: ResponseFile, rows: Responses) -> Iterator[Choices]:
+    """Raw options where several values earn one score. Otherwise every code, used or not."""
+    for i, (item, own) in enumerate(zip(rows.instrument.items, scored_choices(rows))):
+        in_file = rows is data.responses and not item.members
+        if in_file and (item.merged or item.marking.key or item.marking.omitted):
+            labels, persons, which = data.raw_choices(i)
+            scores = np.zeros(len(labels), int)
+            scores[which] = own.which
+            own = Choices(labels, persons, which, scores)
+        yield own
+
+
+def _factor(spec: str, column: PersonColumn, rows: Responses, notes: Notes) -> "Factor":
     from rasch_cli.core.diagnostics.dif import MOST_CLASSES, Factor
 
-    column = data.column(column_name(spec))
     if spec.endswith(NUMERIC):
         values = column.numbers()
         column.refuse(np.isinf(values), "values are infinite", "Leave them blank.")
-        factor = Factor.of_quantity(column.name, values, data.responses.design)
+        factor = Factor.of_quantity(column.name, values, rows.design)
     else:
         factor = Factor(column.name, *column.groups())
         count = len(factor.labels)
         numeric = spec == column_name(spec) and None not in map(number, factor.labels)
         hint = f"--dif {spec}{NUMERIC} takes it as a quantity"
-        if count > limits.REGRESSION_TERMS:
+        if count > limits.GROUPS:
             raise InputError(
-                f"--dif {spec} is past the limit of {limits.REGRESSION_TERMS} groups"
+                f"--dif {spec} is past the limit of {limits.GROUPS:,} groups"
                 + (f"; {hint}." if numeric else ".")
             )
         if numeric and count > MOST_CLASSES:

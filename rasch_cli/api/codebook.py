@@ -5,7 +5,7 @@ from typing import Unpack
 
 from rasch_cli.api.calls import Call, operation
 from rasch_cli.api.options import ResponseOptions, SelectionOptions
-from rasch_cli.api.parameters import Input
+from rasch_cli.api.parameters import Input, Names
 from rasch_cli.api.responses import reading_of
 from rasch_cli.api.results import Result
 from rasch_cli.formats.codebook.draft import draft_codebook
@@ -16,7 +16,7 @@ SHOWN = ("item", "dimension", "min", "max", "reverse", "missing", "key", "note")
 
 
 class CodebookOptions(ResponseOptions, SelectionOptions, total=False):
-    pass
+    facet: Names
 
 
 @operation

@@ -1,15 +1,19 @@
 """`score --table`: the measure for each raw score of a person who answers every item."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
-from rasch_cli.core.persons.wle import conversion_table
+from rasch_cli.core.forms import forms
+from rasch_cli.core.persons.wle import Measures, conversion_table
 from rasch_cli.errors import InputError, Notes
 from rasch_cli.formats.io.cells import number
 from rasch_cli.formats.io.writers import Table
 from rasch_cli.formats.responses.options import Reading
 from rasch_cli.formats.tables.score_table import CONVERSION
+from rasch_cli.model.arrays import Bools
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.instrument import Item
 from rasch_cli.model.layout import Layout
@@ -34,26 +38,37 @@ def _lowest_sum(items: Sequence[Item]) -> float:
     return total
 
 
+def form_measures(
+    calibration: Calibration, chosen: Bools
+) -> Iterator[tuple[int, dict[str, str], list[Item], Measures]]:
+    """For each dimension and form: its groups, its items, and each raw score's measure."""
+    instrument = calibration.instrument
+    for d, (part, metric) in enumerate(zip(instrument.parts, calibration.metrics)):
+        for groups, own in forms(instrument, part.items, chosen[part.items]):
+            steps = calibration.logits[part.steps][own[part.layout.item_of_step]]
+            found = conversion_table(Layout(part.layout.m[own]), steps)
+            theta, se = found.theta / metric.alpha + metric.s, found.se / metric.alpha
+            items = list(compress(instrument.items[part.items], own))
+            yield d, groups, items, replace(found, theta=theta, se=se)
+
+
 def conversion(calibration: Calibration, reading: Reading, notes: Notes) -> Table:
     instrument, rows = calibration.instrument, []
-    reading.check_selection(instrument.names, notes)
-    chosen = np.array([reading.selected(name) for name in instrument.names])
+    reading = reading.for_items(instrument)
+    reading.check_selection([column.name for column in instrument.columns], notes)
+    chosen = np.array([all(reading.selected(c.name) for c in i.columns) for i in instrument.items])
     if not chosen.any():
         raise InputError("no items are left. Check --select and --exclude.")
-    for part, metric in zip(instrument.parts, calibration.metrics):
-        if not (own := chosen[part.items]).any():
-            continue
-        steps = calibration.logits[part.steps][own[part.layout.item_of_step]]
-        measures = conversion_table(Layout(part.layout.m[own]), steps)
-        lowest = _lowest_sum(
-            [item for item, used in zip(instrument.items[part.items], own) if used]
-        )
-        values = measures.theta / metric.alpha + metric.s, measures.se / metric.alpha
-        for raw, (theta, se) in enumerate(zip(*values)):
-            row = {"dimension": part.name, "raw": raw, "theta": theta, "se": se}
-            row |= {"extreme": measures.extreme[raw], "scale": metric.scale, "sum": lowest + raw}
+    if instrument.facets:
+        notes.say("the table is for one rating of severity 0; add a rating's severity to its theta")
+    for d, groups, items, measures in form_measures(calibration, chosen):
+        lowest = _lowest_sum([*items, *(member for item in items for member in item.members)])
+        names = {"dimension": instrument.dimensions[d], "scale": calibration.metrics[d].scale}
+        if instrument.split_by:
+            names |= {"split_by": "|".join(groups), "group": "|".join(groups.values())}
+        for raw, (theta, se) in enumerate(zip(measures.theta, measures.se)):
+            row = {"raw": raw, "theta": theta, "se": se, "extreme": measures.extreme[raw]}
             margin = NORMAL_95 * se
-            rows.append(
-                row | {"lower": theta - margin, "upper": theta + margin, "sdc": 2**0.5 * margin}
-            )
+            row |= {"sum": lowest + raw, "lower": theta - margin, "upper": theta + margin}
+            rows.append(names | row | {"sdc": 2**0.5 * margin})
     return CONVERSION.of_rows(rows)

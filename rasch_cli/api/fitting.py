@@ -1,6 +1,7 @@
 """What the three fits share: reading their inputs, and making their tables."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
@@ -13,14 +14,16 @@ from rasch_cli.api.options import (
     SelectionOptions,
     design_of,
 )
-from rasch_cli.api.parameters import Input, Inputs, Range
+from rasch_cli.api.parameters import Input, Inputs, Names, Range
 from rasch_cli.api.responses import reading_of
 from rasch_cli.api.results import Frame, Result
 from rasch_cli.core.diagnostics.delivery import diagnose
 from rasch_cli.core.diagnostics.item_rest import item_rest_correlations
+from rasch_cli.core.diagnostics.level_fit import level_fit
 from rasch_cli.core.estimation.constraints import Anchors
 from rasch_cli.core.estimation.fits import SPARSE_COUNT, Fit, Settings, to_calibration
 from rasch_cli.core.estimation.pairwise.calibrate import refuse_routed
+from rasch_cli.core.ratings import by_rating
 from rasch_cli.core.scaling.displacement import thinned
 from rasch_cli.core.scaling.recoding import Profile, opposed, refuse_recoded
 from rasch_cli.core.scaling.shares import shares
@@ -29,10 +32,11 @@ from rasch_cli.errors import Notes, UsageError, listing
 from rasch_cli.formats.codebook.entries import read_codebook
 from rasch_cli.formats.responses.reading import Reading, read_for_fit
 from rasch_cli.formats.tables.anchors import AnchorFile, read_anchors
-from rasch_cli.formats.tables.fits import covariance_table, summary_table
+from rasch_cli.formats.tables.fits import covariance_table, facet_table, summary_table
 from rasch_cli.model.arrays import Bools, Floats
 from rasch_cli.model.calibration import Calibration, Method
 from rasch_cli.model.design import DesignRecord
+from rasch_cli.model.instrument import level_key
 from rasch_cli.model.responses import Responses, Role
 
 # A typical step error above this leaves alignment noticeably worse than the data allow.
@@ -43,6 +47,7 @@ Tolerance = Annotated[float, Range(1e-12, 0.1)]
 
 class FitOptions(ResponseOptions, SelectionOptions, OmissionOptions, DesignOptions, total=False):
     items: Input | None
+    facet: Names
     merge_empty: bool
     allow_unconverged: bool
 
@@ -50,6 +55,7 @@ class FitOptions(ResponseOptions, SelectionOptions, OmissionOptions, DesignOptio
 class FitResult(Result):
     summary = Frame()
     covariance = Frame()
+    facet_table = Frame("--facet COL")
 
 
 Fitted = TypeVar("Fitted", bound=FitResult)
@@ -85,17 +91,17 @@ class FitJob:
         codebook = None if items is None else read_codebook(call.open(items))
         files = call.open_waves(responses)
         data = read_for_fit(files, codebook, reading, settings.model, merge, call.notes)
-        instrument = data.responses.instrument
+        instrument, rows = data.responses.instrument, by_rating(data.responses)
         if not marginal:
             refuse_routed(data.responses)
-        _compare_waves(data.responses, reading.delivery)
-        anchoring = AnchorFile(Anchors.none(instrument.layout), {}, {})
+        _compare_waves(rows, reading.delivery)
+        anchoring = AnchorFile(Anchors.none(instrument.base.layout), {}, {})
         if anchors is not None:
             anchoring = read_anchors(call.open(anchors), instrument, data.doubtful, call.notes)
-        against = _warn_about_items(data.responses, call.notes)
+        against = _warn_about_items(rows, call.notes)
         if anchoring.profile is not None:
             names = files[0].name, call.name_of(anchors)  # type: ignore[arg-type]
-            refuse_recoded(Profile.of_responses(data.responses), anchoring.profile, names, False)
+            refuse_recoded(Profile.of_responses(rows), anchoring.profile, names, False)
         return FitJob(call, reading, data.responses, anchoring, settings, against)
 
     @property
@@ -115,7 +121,7 @@ class FitJob:
             estimator, self.settings.model, reading.design, df=df, delivery=declared, **more
         )
         table = to_calibration(self.responses, fit, pooled, self.anchors, method, self.opposed)
-        return replace(table, p=shares(self.responses, fit.xi, self.call.notes))
+        return replace(table, p=shares(self.responses, table, self.call.notes))
 
     def _on_anchors_scale(self, fitted: Calibration) -> Calibration:
         if not self.anchors.any():
@@ -123,7 +129,17 @@ class FitJob:
         from rasch_cli.api.stored_steps import moved_items
 
         held = self.anchors.items(fitted.instrument.layout)
-        errors = moved_items(fitted, thinned(self.responses), held, self.call.notes)
+        levels = [
+            s
+            for s in fitted.severities
+            if level_key(s.dimension, s.level) in self.anchors.severities
+        ]
+        errors = moved_items(
+            replace(fitted, severities=tuple(levels)),
+            thinned(self.responses),
+            held,
+            self.call.notes,
+        )
         return self.anchoring.carry_metric(fitted, errors)
 
     def result(
@@ -142,6 +158,9 @@ class FitJob:
             notes.say(found if joint else f"{found}, {outcome}")
         if joint:
             notes.say(f"joint {outcome}")
+        if calibration.severities:
+            fits = level_fit(self.responses, calibration.logits_of(self.responses.instrument))
+            further["facet_table"] = cache(lambda: facet_table(calibration, fits))
         return self.call.parameter_result(
             kind,
             calibration,

@@ -22,7 +22,7 @@ from rasch_cli.formats.io.sources import InputFile
 from rasch_cli.formats.tables.parameters import read_parameters
 from rasch_cli.formats.tables.results import kind_of, read_result
 from rasch_cli.model.calibration import Calibration
-from rasch_cli.model.instrument import matching
+from rasch_cli.model.instrument import key, matching
 from rasch_cli.model.responses import Responses
 
 if TYPE_CHECKING:
@@ -40,6 +40,9 @@ Kind = Literal[
     "loadings",
     "drift",
     "trend",
+    "distribution",
+    "levels",
+    "gaps",
 ]
 Format = Literal["svg", "png", "pdf"]
 # Each option that only some figures take, and those figures.
@@ -91,7 +94,7 @@ def plot(
             groups = grouped_responses(call, responses, calibration, options, by)
             pages = _of_items(kind, calibration, chosen, groups, format == "pdf", frame)
         else:
-            if kind in ("drift", "trend"):
+            if kind in ("drift", "trend", "distribution", "levels", "gaps"):
                 figure = _of_results(kind, files)
             elif kind == "wright":
                 waves = call.open_all(scores) if "scores" in call.given else []
@@ -134,22 +137,30 @@ def _watched(call: Call, pages: Iterable["Figure"]) -> Iterator["Figure"]:
 
 
 def _of_results(kind: str, files: Sequence[InputFile]) -> "Figure":
-    from rasch_cli.reporting.figures import drift, trend
+    from rasch_cli.reporting.figures import drift, population, trend
 
-    tables = [read_result(file, kind) for file in files]
     if kind == "drift":
-        return drift.drift(tables)
-    if obstacle := trend.obstacle(tables[0]):
-        raise InputError(f"{tables[0].name} {obstacle}.")
-    return trend.trend(tables[0])
+        return drift.drift([read_result(file, kind) for file in files])
+    table = read_result(files[0], "trend" if kind == "trend" else "describe")
+    if obstacle := trend.obstacle(table) if kind == "trend" else population.obstacle(kind, table):
+        raise InputError(f"{table.name} {obstacle}.")
+    return {"trend": trend.trend, **population.FIGURES}[kind](table)
 
 
 def _chosen(calibration: Calibration, patterns: Sequence[str]) -> list[int]:
-    index = calibration.instrument.index
-    if idle := [pattern for pattern in patterns if not matching(pattern, index)]:
+    items = calibration.instrument.items
+    found = {
+        pattern: {
+            i
+            for i, item in enumerate(items)
+            if matching(pattern, {key(item.name), key(item.whole)})
+        }
+        for pattern in patterns or ["*"]
+    }
+    if idle := [pattern for pattern, own in found.items() if not own]:
         names = listing(calibration.instrument.names, 10)
         raise InputError(f"--select {listing(idle)} matches none of {names}.")
-    return sorted({index[name] for p in patterns or ["*"] for name in matching(p, index)})
+    return sorted(set().union(*found.values()))
 
 
 def _of_parameters(
@@ -178,25 +189,23 @@ def grouped_responses(
     """By the label of each group. Items that are not drawn still place persons, so all are read."""
     if responses is None:
         return {}
-    from rasch_cli.formats.responses.reading import read_for_instrument
+    from rasch_cli.formats.responses.reading import read_for_table
     from rasch_cli.reporting.figures.expected import MOST_GROUPS
 
     record = design_of(options, calibration.method.design).only("weight", "count")
-    reading = reading_of(options, design=record, keep=[by] if by else ())
-    data = read_for_instrument(call.open(responses), calibration.instrument, reading, call.notes)
+    reading = reading_of(options, calibration.method, design=record, keep=[by] if by else ())
+    data = read_for_table(call.open(responses), calibration, reading, call.notes)
+    rows, columns = data.by_rating([by] if by else [])
     if not by:
-        return {"Observed": data.responses}
-    column = data.column(by)
+        return {"Observed": rows}
+    [column] = columns
     labels, group = column.groups()
     if not 0 < len(labels) <= MOST_GROUPS:
         raise InputError(
             f"--by {by} has {len(labels):,} groups, and a figure holds 1 to {MOST_GROUPS}."
         )
     members = (np.flatnonzero(group == g) for g in range(len(labels)))
-    return {
-        f"{column.name}: {label}": data.responses.persons(rows)
-        for label, rows in zip(labels, members)
-    }
+    return {f"{column.name}: {label}": rows.persons(own) for label, own in zip(labels, members)}
 
 
 def _of_items(
@@ -236,7 +245,7 @@ def _loadings(
     else:
         calibration = read_parameters(file)
         data = fitted_responses(call, responses, calibration, {"weight": NONE, **options}, False)
-        table = item_table(calibration, data.counts, checked(data, calibration, call.notes))
+        table = item_table(calibration, data.base_counts, checked(data, calibration, call.notes))
         rows = rows_of(table, ("dimension", "item", "loading", "flag"))
     if not (rows := [row for row in rows if np.isfinite(row["loading"])]):
         raise InputError(
@@ -256,7 +265,7 @@ def _wright(
     if len(others) != 1:
         raise UsageError("wright is drawn from one parameter table, and any score tables.")
     calibration = read_parameters(others[0])
-    waves = [read_measures(file) for file in (*files, *scores) if file is not others[0]]
+    waves = [w for file in (*files, *scores) if file is not others[0] for w in read_measures(file)]
     for wave in waves:
         if conflict := wave.conflict(calibration):
             raise InputError(

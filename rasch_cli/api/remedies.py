@@ -20,6 +20,16 @@ REMEDIES = {
         "Add persons who answered both, tie the blocks with --anchors, or give each its own "
         "dimension."
     ),
+    Cause.UNLINKED_LEVELS: (
+        "Add persons who are rated from two blocks, or hold known severities with --anchors. With "
+        "one rater to a person, drop --facet and pass the raters as --cluster: measures then hold "
+        "their rater's severity, and errors allow for it."
+    ),
+    Cause.UNSHARED_LEVELS: (
+        "Have some earlier raters rate in this wave, or this wave's raters rate some earlier work, "
+        "and check that both waves name them alike."
+    ),
+    Cause.EXTREME_LEVEL: "Leave out those ratings, which say nothing about the persons.",
     Cause.ONE_WAY_LINK: "Tie the blocks with --anchors, leave one out, or add persons.",
     Cause.NO_FINITE_ESTIMATE: (
         "Merge categories in the codebook's codes, use a model with fewer parameters (--model rsm, "

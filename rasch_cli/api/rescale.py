@@ -66,12 +66,10 @@ def rescale(
 
 def _extremes(calibration: Calibration) -> tuple[float, float]:
     """The lowest and highest WLE of a person who answers every item of some dimension."""
-    from rasch_cli.core.persons.wle import conversion_table
+    from rasch_cli.api.conversion import form_measures
 
-    ends = [
-        conversion_table(part.layout, calibration.logits[part.steps]).theta[[0, -1]] / m.alpha + m.s
-        for part, m in zip(calibration.instrument.parts, calibration.metrics)
-    ]
+    everything = np.ones(len(calibration.instrument.items), bool)
+    ends = [found.theta[[0, -1]] for *_, found in form_measures(calibration, everything)]
     return float(np.min(ends)), float(np.max(ends))
 
 

@@ -54,6 +54,7 @@ def reading_of(options: ResponseOptions, fitted: Method | None = None, **settled
     given: dict[str, Any] = dict(options)
     named = {name: given[name] for name in _PLAIN if name in given}
     named["delivery"] = given.get("delivery") or (fitted and fitted.delivery) or "auto"
+    named["facets"] = given.get("facet", ())
     return Reading(**(named | _missing(given.get("missing", ())) | settled))
 
 
@@ -69,7 +70,7 @@ def fitted_responses(
     call: Call, table: Input, calibration: Calibration, options: CountingOptions, whole: bool
 ) -> Responses:
     """Responses to a table's items, weighted as in its fit; with its `whole` design if asked."""
-    from rasch_cli.formats.responses.reading import read_for_instrument
+    from rasch_cli.formats.responses.reading import read_for_table
 
     method = calibration.method
     record = design_of(options, method.design)
@@ -80,14 +81,14 @@ def fitted_responses(
         regress=method.regress if whole else (),
     )
     file = call.open(table)
-    return read_for_instrument(file, calibration.instrument, reading, call.notes).responses
+    return read_for_table(file, calibration, reading, call.notes).responses
 
 
 def _with_counts(
     calibration: Calibration, responses: Responses, name: str, notes: Notes
 ) -> Calibration:
     layout = calibration.instrument.layout
-    n = layout.item_sums(responses.counts)
+    n = layout.item_sums(responses.base_counts)
     if lacking := [item for item, count in zip(calibration.instrument.names, n) if not count]:
         raise InputError(
             f"{name} has no responses to {listing(lacking)}. Delete their rows from the parameter "
@@ -95,8 +96,8 @@ def _with_counts(
         )
     from rasch_cli.core.scaling.shares import shares
 
-    p = shares(responses, calibration.logits, notes)
-    return replace(calibration, n=n, p=p, n_at_step=responses.counts[layout.score > 0])
+    p = shares(responses, calibration, notes)
+    return replace(calibration, n=n, p=p, n_at_step=responses.base_counts[layout.score > 0])
 
 
 def read_counted(

@@ -23,7 +23,7 @@ from rasch_cli.errors import InputError, UsageError, listing, refuse
 from rasch_cli.formats import limits
 from rasch_cli.formats.io.sources import InputFile
 from rasch_cli.formats.responses.design import Columns, read_design, require_columns
-from rasch_cli.formats.responses.reading import read_for_instrument
+from rasch_cli.formats.responses.reading import read_for_table
 from rasch_cli.formats.tables.latent import read_population
 from rasch_cli.formats.tables.score_table import APART, JOINT
 from rasch_cli.model.calibration import Calibration
@@ -84,7 +84,7 @@ def score(
         from rasch_cli.api.populations import Wanted, joint_waves, one_wave
 
         wanted = Wanted(method == "eap", plausible or 0, shape, seed)
-        each = [(wave.data.responses, wave.calibration.logits) for wave in waves]
+        each = [(wave.data.responses, wave.logits) for wave in waves]
         if joint and panel is not None:
             found = joint_waves(each, panel, wanted, call.notes)
         else:
@@ -183,7 +183,7 @@ def _read(
         numeric=record.only("weight", "count", "replicates").columns,
         every_row=True,
     )
-    data = read_for_instrument(file, calibration.instrument, reading, call.notes)
+    data = read_for_table(file, calibration, reading, call.notes)
     responses = data.responses
     if not parts:
         responses = replace(

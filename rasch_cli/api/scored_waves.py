@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -52,12 +53,15 @@ class ScoredWave:
     inferred: "Inferred | None" = None
     gains: dict[str, Floats] = field(default_factory=dict)
 
+    @cached_property
+    def logits(self) -> Floats:
+        """The steps of the responses' items."""
+        return self.calibration.logits_of(self.data.responses.instrument)
+
     def measures(self, rows: slice) -> list[Measures]:
         """WLEs, or posterior means where there are any."""
-        table, inferred = self.calibration, self.inferred
-        found = wle_by_dimension(
-            table.instrument, table.logits, self.data.responses.scores.persons(rows)
-        )
+        responses, inferred = self.data.responses, self.inferred
+        found = wle_by_dimension(responses.instrument, self.logits, responses.scores.persons(rows))
         if inferred is not None and inferred.mean is not None and inferred.sd is not None:
             for d, mean, sd in zip(np.flatnonzero(inferred.covered), inferred.mean, inferred.sd):
                 found[d] = replace(found[d], theta=mean[rows], se=sd[rows])

@@ -9,8 +9,8 @@ from rasch_cli.api.calls import Call, operation
 from rasch_cli.api.options import FileOptions
 from rasch_cli.api.parameters import Input, Range, Seed
 from rasch_cli.api.results import Result
-from rasch_cli.core.simulation import draw_persons, draw_scores
-from rasch_cli.errors import refuse
+from rasch_cli.core.simulation import draw_file, draw_persons
+from rasch_cli.errors import UsageError, refuse
 from rasch_cli.formats.io import arrow
 from rasch_cli.formats.io.cells import code_key
 from rasch_cli.formats.io.writers import Nullable, Table
@@ -29,6 +29,7 @@ def simulate(
     parameters: Input,
     *,
     persons: Annotated[int, Range(1, 100_000_000)] = 1000,
+    ratings: Annotated[int, Range(1, 1000)] = 2,
     population: Input | None = None,
     missing_rate: Annotated[float, Range(0, below=1)] = 0.0,
     theta: bool = False,
@@ -38,31 +39,36 @@ def simulate(
     """Draw simulated responses, in the table's own codes.
 
     Without a population, dimensions are independent and normal in fitted
-    logits, with mean 0 and the table's latent_sd, or 1.
+    logits, with mean 0 and the table's latent_sd, or 1. Raters, and the groups
+    of split items, are drawn at random.
     """
     calibration = call.read_parameters(parameters)
     instrument = calibration.instrument
+    if "ratings" in call.given and not instrument.facets:
+        raise UsageError("--ratings is for a table that was fitted with --facet.")
     added = ["id", *(f"{name}_true" for name in instrument.dimensions if theta)]
-    taken = [name for name in added if key(name) in instrument.index]
+    taken = [name for name in added if key(name) in {key(c.name) for c in instrument.columns}]
     refuse("an item has the name of a column that simulate adds", taken, "Rename it.")
     source = _plain(calibration)
     if population is not None:
         source = read_population(call.open(population), calibration)
-    size = max(1000, CELLS_PER_BLOCK // len(instrument.items))
+    size = max(
+        1000, CELLS_PER_BLOCK // len(instrument.items) // (ratings if instrument.facets else 1)
+    )
 
     def blocks() -> Iterator[Table]:
         rng = np.random.default_rng(seed)
         for start in range(0, persons, size):
             true = draw_persons(source, min(size, persons - start), rng)
-            scores = draw_scores(instrument, calibration.logits, true, rng, missing_rate)
-            table = {"id": arrow.as_text(arrow.from_numpy(np.arange(len(true)) + start + 1))}
-            table |= {
-                i.name: _coded(i, row, rng) for i, row in zip(instrument.items, scores.by_item)
-            }
+            drawn = draw_file(calibration, true, ratings, rng, missing_rate)
+            table = {"id": arrow.as_text(arrow.from_numpy(drawn.person + start + 1))}
+            table |= {name: arrow.repeated_text(*own) for name, own in drawn.labels.items()}
+            table |= {item.name: _coded(item, scores, rng) for item, scores in drawn.columns}
             for name, metric, logits in zip(instrument.dimensions, calibration.metrics, true.T):
-                table |= {f"{name}_true": logits / metric.alpha + metric.s} if theta else {}
+                if theta:
+                    table[f"{name}_true"] = logits[drawn.person] / metric.alpha + metric.s
             yield table
-        call.notes.say(f"simulated {persons:,} persons on {len(instrument.items)} items")
+        call.notes.say(f"simulated {persons:,} persons on {len(instrument.columns)} items")
 
     return Result(blocks)
 

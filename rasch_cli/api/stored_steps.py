@@ -1,15 +1,23 @@
 """Hold responses against the stored steps that they are scored or anchored on."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from rasch_cli.core.estimation.constraints import Anchors
+from rasch_cli.core.estimation.fits import Settings
+from rasch_cli.core.estimation.pairwise.calibrate import fit_pairwise
+from rasch_cli.core.ratings import by_rating
 from rasch_cli.core.scaling.displacement import FEWEST_ANSWERS, displacement, thinned
 from rasch_cli.core.scaling.drift import own_variances
+from rasch_cli.core.scaling.levels import level_changes, origin_errors
 from rasch_cli.core.scaling.recoding import Profile, refuse_recoded
-from rasch_cli.errors import Notes, listing
+from rasch_cli.errors import Notes, NotEstimable, listing
 from rasch_cli.model.arrays import Bools
 from rasch_cli.model.calibration import Calibration, Metric
+from rasch_cli.model.facets import Severity
 from rasch_cli.model.link_errors import LinkErrors
 from rasch_cli.model.responses import Responses
 
@@ -22,7 +30,9 @@ def _own_sample(calibration: Calibration, responses: Responses) -> Bools:
         responses.counts,
     )
     if responses.weights is not None and not responses.weights.all():
-        counts = responses.scores.category_counts(layout, 1.0 * (responses.weights > 0))
+        counted = 1.0 * (responses.weights > 0)
+        counts = responses.scores.category_counts(responses.instrument.layout, counted)
+    counts = responses.instrument.base_counts(counts)
     answers = layout.item_sums(counts)
     same = (answers == calibration.n)[layout.item_of_step]
     stored = calibration.n_at_step
@@ -33,12 +43,22 @@ def _own_sample(calibration: Calibration, responses: Responses) -> Bools:
     return np.array([same[part.steps].all() for part in instrument.parts])
 
 
+def _severities_now(responses: Responses) -> Iterator[Severity]:
+    """In each dimension where these responses alone determine them."""
+    for part in filter(lambda part: part.facets, responses.instrument.parts):
+        answers = part.layout.item_sums(responses.counts[part.categories])
+        own = responses.items(part.items.start + np.flatnonzero(answers))
+        with suppress(NotEstimable):
+            free = Anchors.none(own.instrument.base.layout)
+            yield from fit_pairwise(own, free, Settings(tol=1e-4), Notes())[0].severities
+
+
 def moved_items(
     calibration: Calibration, responses: Responses, among: Bools, notes: Notes
 ) -> list[LinkErrors]:
-    """Each dimension's link error in logits, from the displacement of the items `among`."""
+    """Each dimension's link error in logits, from how the items `among` and any levels moved."""
     instrument = calibration.instrument
-    found = displacement(responses, calibration.logits, among)
+    found = displacement(by_rating(responses), calibration.logits, among)
     items, sizes = found.moved(instrument.dimension_of_item, among)
     if len(items):
         names = (f"{instrument.names[i]} ({size:+.2f})" for i, size in zip(items, sizes))
@@ -46,11 +66,13 @@ def moved_items(
             "these items have become harder or easier than the stored steps say, by these logits, "
             f"which widens the link error; link leaves such items out: {listing(names, 20)}"
         )
-    dimensions = range(len(instrument.parts))
-    return [
-        found.errors(instrument.names, among & (instrument.dimension_of_item == d))
-        for d in dimensions
-    ]
+    changes = level_changes(_severities_now(responses), calibration.unaligned().severities)
+    errors = []
+    for d in range(len(instrument.parts)):
+        own = among & (instrument.dimension_of_item == d)
+        used = [instrument.items[i] for i in np.flatnonzero(own)]
+        errors.append(found.errors(instrument.names, own) + origin_errors(used, changes))
+    return errors
 
 
 def metrics_in_use(
@@ -66,7 +88,10 @@ def metrics_in_use(
     if among.any() and responses.scores.n_persons >= FEWEST_ANSWERS:
         sample = thinned(responses)
         refuse_recoded(
-            Profile.of_responses(sample), Profile.of_table(calibration), names, both_ways=False
+            Profile.of_responses(by_rating(sample)),
+            Profile.of_table(calibration),
+            names,
+            both_ways=False,
         )
         added = moved_items(calibration, sample, among, notes)
     metrics = []

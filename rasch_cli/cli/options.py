@@ -32,6 +32,7 @@ REGRESS = Option(
     "Columns or patterns on which ability depends. Add :cat or :num to say which kind.",
     "COLS",
 )
+FACET = Option("--facet", "Column of raters or tasks, where a person has a row for each.", "COL")
 SHAPE = Option("--shape", "Of the persons' distribution: normal, or a mixture of normals.")
 STATISTICS = (
     Option("--against", "The wave from which each change counts."),
@@ -98,6 +99,7 @@ FIT = (
     *section(
         READING,
         Option("--items", "The codebook.  [default: every column, as one dimension]"),
+        FACET,
         *RESPONSE_FILE,
         *SELECTION,
         *OMISSIONS,
@@ -116,5 +118,6 @@ FIT = (
     *outputs(
         summary="Write each dimension's log-likelihood and convergence, and the design's size.",
         covariance="Write the covariance matrix of the steps.",
+        facet_table="Write each level's severity and fit.",
     ),
 )

@@ -10,7 +10,8 @@ import numpy as np
 
 from rasch_cli.model.arrays import Floats
 from rasch_cli.model.design import DesignRecord
-from rasch_cli.model.instrument import Instrument
+from rasch_cli.model.facets import Severity
+from rasch_cli.model.instrument import Instrument, Part, key, level_key
 from rasch_cli.model.link_errors import LinkErrors
 
 NAN = float("nan")
@@ -93,7 +94,7 @@ class Calibration:
     Per step: `xi`, `xi_se`, `xi_pooled`, `p`, `status`, the `extra` columns, `n_at_step`, which
     counts the responses in the category above, and `cov`, which is
        [steps, longest item] and holds the covariance with the item's own steps.
-    Per item: `n`, `location_se`. Per dimension: `metrics`.
+    Per item: `n`, `location_se`. Per dimension: `metrics`. `severities` are in the steps' unit.
     """
 
     instrument: Instrument
@@ -113,6 +114,7 @@ class Calibration:
     has_thresholds: bool = False
     extra: dict[str, list[str]] = field(default_factory=dict)
     provenance: tuple[dict[str, Any], ...] = ()
+    severities: tuple[Severity, ...] = ()
 
     @staticmethod
     def of_steps(instrument: Instrument, xi: Floats, **known: Any) -> "Calibration":
@@ -143,6 +145,21 @@ class Calibration:
         """The steps where the slope is 1: α(ξ − s), the unit in which the core works."""
         return self.per_step("alpha") * (self.xi - self.per_step("s"))
 
+    def logits_of(self, rated: Instrument) -> Floats:
+        """The steps of the responses' items, which may be these under some levels."""
+        if rated.base is rated:
+            return self.logits
+        known = {level_key(s.dimension, s.level): s.value for s in self.severities}
+
+        def steps(part: Part, metric: Metric) -> Floats:
+            own = self.logits[part.base.steps]
+            if part.facets is None:
+                return own
+            values = np.array([known[level_key(part.name, v)] for v in part.facets.levels])
+            return part.facets.combine(own, metric.alpha * values)
+
+        return np.concatenate([steps(*own) for own in zip(rated.parts, self.metrics)])
+
     def item_cov(self, item: int) -> Floats:
         layout = self.instrument.layout
         return self.cov[layout.steps(item), : layout.m[item]]
@@ -166,8 +183,15 @@ class Calibration:
             for metric, k, new_r, new_s in zip(self.metrics, stretch.tolist(), r, s)
         )
         of_step = self.instrument.dimension_of_step
+        factor = dict(zip(map(key, self.instrument.dimensions), stretch.tolist()))
+        severities = (
+            replace(one, value=k * one.value, se=k * one.se)
+            for one in self.severities
+            for k in [factor[key(one.dimension)]]
+        )
         return replace(
             self,
+            severities=tuple(severities),
             xi=stretch[of_step] * self.xi + shift[of_step],
             xi_se=stretch[of_step] * self.xi_se,
             cov=stretch[of_step, None] ** 2 * self.cov,

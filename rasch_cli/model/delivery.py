@@ -13,7 +13,8 @@ class Delivery:
     that shows it. `routed_across` is the same for all items together. `selective` says that some
     items' respondents are abler or weaker than the sample. `booklets` numbers each person's form
     where forms went to persons of different ability, and not by their answers. `routed_item` is
-    one that persons got or missed by their answers.
+    one that persons got or missed by their answers. `assigned` says that some raters, or other
+    levels, were given abler persons than the rest.
     """
 
     routed: tuple[tuple[str, str], ...] = ()
@@ -21,6 +22,7 @@ class Delivery:
     selective: bool = False
     booklets: Ints | None = None
     routed_item: int | None = None
+    assigned: bool = False
 
     def persons(self, rows: Ints) -> "Delivery":
         return self if self.booklets is None else replace(self, booklets=self.booklets[rows])

@@ -1,14 +1,17 @@
 """Items, their dimensions, and how raw values become scores."""
 
+import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from rasch_cli.model.arrays import Bools, Floats, Ints
+from rasch_cli.model.facets import Facets, Level
 from rasch_cli.model.layout import Layout
 
 # The raw values that count as score 0, 1, 2, ...
@@ -22,6 +25,16 @@ BLANK = "blank"
 def key(name: str) -> str:
     """What two spellings of one name have in common."""
     return unicodedata.normalize("NFC", name.strip().casefold())
+
+
+def label_key(label: str) -> str:
+    """What two spellings of a rater or group have in common. Saving turns 01 to 1, or to 1.0."""
+    text = " ".join(key(label).split())
+    return whole[1] if (whole := re.fullmatch(r"0*(\d+)(\.0+)?", text)) else text
+
+
+def level_key(dimension: str, level: Level) -> tuple[str, str, str]:
+    return key(dimension), key(level.facet), label_key(level.label)
 
 
 def matching(pattern: str, keys: Collection[str]) -> list[str]:
@@ -51,8 +64,27 @@ class Marking:
     not_reached_as: str = "skip"
 
 
+class Split(NamedTuple):
+    """An item is the `whole` one for the persons who have this `group` in the column `by`."""
+
+    whole: str
+    by: str
+    group: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.whole}[{self.by}={self.group}]"
+
+
 @dataclass(frozen=True)
 class Item:
+    """An item of the model. Most are one column of the file, and the rest derive from columns.
+
+    A testlet is the sum of its `members`, and its codes are those sums. An item that is rated has
+    `facets`, and in the responses it stands once under each set of their `levels`, with the
+    table's item as its `base`.
+    """
+
     name: str
     dimension: str
     codes: Codes
@@ -60,6 +92,30 @@ class Item:
     marking: Marking = Marking()
     # Codes that nobody chose, and that were merged with a neighbour for that reason.
     unused: tuple[str, ...] = ()
+    split: Split | None = None
+    members: tuple["Item", ...] = ()
+    facets: tuple[str, ...] = ()
+    levels: tuple[Level, ...] = ()
+    base: "Item | None" = None
+
+    @property
+    def whole(self) -> str:
+        """Its name before any split."""
+        return self.split.whole if self.split else self.name
+
+    @property
+    def columns(self) -> tuple["Item", ...]:
+        """The items of the file that it is made from. Groups may merge their codes differently."""
+        if self.members or not self.split:
+            return self.members or (self,)
+        codes = tuple((code,) for group in self.codes for code in group)
+        return (replace(self, name=self.whole, codes=codes, unused=(), split=None),)
+
+    def under(self, levels: tuple[Level, ...]) -> "Item":
+        if not levels:
+            return self
+        name = f"{self.name} ({', '.join(' '.join(level) for level in levels)})"
+        return replace(self, name=name, levels=levels, base=self)
 
     @property
     def merged(self) -> bool:
@@ -103,11 +159,54 @@ class Instrument:
 
     @cached_property
     def parts(self) -> list["Part"]:
-        start = self.layout.step_start.tolist()
-        return [
-            Part(name, slice(a, b), slice(start[a], start[b]), Layout(self.layout.m[a:b]))
-            for name, a, b in zip(self.dimensions, self._first, self._first[1:])
-        ]
+        start, parts = self.layout.step_start.tolist(), []
+        for d, (name, a, b) in enumerate(zip(self.dimensions, self._first, self._first[1:])):
+            part = Part(name, slice(a, b), slice(start[a], start[b]), Layout(self.layout.m[a:b]))
+            if self.base is not self:
+                base = self.base.parts[d]
+                part = replace(part, table=base, facets=self._facets(part, base))
+            parts.append(part)
+        return parts
+
+    def _facets(self, part: "Part", base: "Part") -> Facets | None:
+        levels, has = levels_of(self.items[part.items])
+        item = self.base_item[part.items] - base.items.start
+        return Facets(base.layout, item, levels, has) if levels else None
+
+    @cached_property
+    def base(self) -> "Instrument":
+        """The items of the table, where these are rated ones; otherwise itself."""
+        if not any(item.base for item in self.items):
+            return self
+        return Instrument({(i.base or i).name: i.base or i for i in self.items}.values())
+
+    @cached_property
+    def base_item(self) -> Ints:
+        return np.array([self.base.index[key((item.base or item).name)] for item in self.items])
+
+    def base_counts(self, per_category: Floats) -> Floats:
+        """Summed over the levels under which each item was rated."""
+        if self.base is self:
+            return per_category
+        start = self.base.layout.category_start[self.base_item[self.layout.item_of_category]]
+        return np.bincount(start + self.layout.score, per_category, self.base.layout.n_categories)
+
+    @cached_property
+    def columns(self) -> list[Item]:
+        """The items of the file, once each."""
+        return list({key(c.name): c for item in self.base.items for c in item.columns}.values())
+
+    @property
+    def facets(self) -> list[str]:
+        return list(dict.fromkeys(name for item in self.items for name in item.facets))
+
+    @property
+    def split_by(self) -> list[str]:
+        return list(dict.fromkeys(item.split.by for item in self.items if item.split))
+
+    @property
+    def derived(self) -> bool:
+        return any(item.split or item.members or item.facets for item in self.items)
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -115,8 +214,13 @@ class Instrument:
         return {key(name): i for i, name in enumerate(self.names)}
 
     def pooled(self) -> "Instrument":
-        """The same items as one dimension."""
-        return Instrument(replace(item, dimension="pooled") for item in self.items)
+        """The same items as one dimension. Each dimension keeps its own severities."""
+
+        def pool(item: Item) -> Item:
+            levels = tuple(Level(f"{item.dimension} {v.facet}", v.label) for v in item.levels)
+            return replace(item.base or item, dimension="pooled").under(levels)
+
+        return Instrument(map(pool, self.items))
 
     @cached_property
     def step_labels(self) -> list[str]:
@@ -125,16 +229,44 @@ class Instrument:
 
 @dataclass(frozen=True)
 class Part:
-    """One dimension of an instrument."""
+    """One dimension of an instrument. Among rated items, `table` is its part of their base."""
 
     name: str
     items: slice
     steps: slice
     layout: Layout
+    table: "Part | None" = None
+    facets: Facets | None = None
+
+    @property
+    def base(self) -> "Part":
+        return self.table or self
+
+    @property
+    def centring(self) -> Floats:
+        """Weights on the steps that give the mean location of the table's items."""
+        return (self.facets or self.layout).centring
 
     @property
     def categories(self) -> slice:
         return slice(self.steps.start + self.items.start, self.steps.stop + self.items.stop)
+
+
+def _label_order(label: str) -> tuple[bool, int, str]:
+    """Whole numbers come first and by length, so that 9 is before 10."""
+    text = label_key(label)
+    return not text.isdecimal(), len(text) * text.isdecimal(), text
+
+
+def levels_of(items: Sequence[Item]) -> tuple[list[Level], Bools]:
+    """The levels under which these items stand, facet by facet, and [items, levels] marks."""
+    levels = list(dict.fromkeys(level for item in items for level in item.levels))
+    facets = list(dict.fromkeys(level.facet for level in levels))
+    levels.sort(key=lambda level: (facets.index(level.facet), *_label_order(level.label)))
+    place, has = {v: k for k, v in enumerate(levels)}, np.zeros((len(items), len(levels)), bool)
+    for row, item in zip(has, items):
+        row[[place[level] for level in item.levels]] = True
+    return levels, has
 
 
 def by_dimension(items: Iterable[Item], order: Iterable[str]) -> list[Item]:

@@ -31,7 +31,8 @@ class LinkErrors:
         return LinkErrors(tuple((name, value) for name, value in sums.items() if value))
 
     def __add__(self, other: "LinkErrors") -> "LinkErrors":
-        return LinkErrors.combined([(1.0, self), (1.0, other)])
+        both = LinkErrors.combined([(1.0, self), (1.0, other)])
+        return LinkErrors(both.deviations, math.hypot(self.noise, other.noise))
 
     def scaled(self, factor: float) -> "LinkErrors":
         return LinkErrors(LinkErrors.combined([(factor, self)]).deviations, factor * self.noise)

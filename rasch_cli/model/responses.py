@@ -87,6 +87,11 @@ class Responses:
         """Responses in each category."""
         return self.scores.category_counts(self.instrument.layout)
 
+    @property
+    def base_counts(self) -> Floats:
+        """Responses in each category of the table's items, whoever rated them."""
+        return self.instrument.base_counts(self.counts)
+
     @cached_property
     def weighted_counts(self) -> Floats:
         if self.weights is None:

@@ -15,6 +15,7 @@ from rasch_cli.reporting.topics import (
     fairness,
     items,
     persons,
+    population,
     reliability,
     structure,
     trend,
@@ -48,6 +49,7 @@ def findings(study: Study) -> list[Finding]:
         ("person fit", items.person_findings),
         ("drift", drift.findings),
         ("trend", trend.findings),
+        ("describe", population.findings),
     ]
     for kind, reader in readers:
         found += [finding for labelled in study.each(kind) for finding in reader(*labelled)]

@@ -7,14 +7,21 @@ from pathlib import PurePath
 from rasch_cli.model.calibration import Calibration
 
 
-def is_aligned(calibration: Calibration) -> bool:
+def is_moved(calibration: Calibration) -> bool:
+    """Whether it is off its fitted logits, by alignment or by a reporting map."""
     return any(metric.scale != metric.base for metric in calibration.metrics)
 
 
+def is_aligned(calibration: Calibration) -> bool:
+    return any(metric.alignment for metric in calibration.metrics)
+
+
 def unit_name(calibration: Calibration) -> str:
+    rescaled = any(metric.rescaled for metric in calibration.metrics)
     if is_aligned(calibration):
-        return "aligned scale"
-    return "logits" if len(calibration.metrics) == 1 else "logits, not aligned"
+        return "reporting scale" if rescaled else "aligned scale"
+    unit = "reporting scale" if is_moved(calibration) else "logits"
+    return unit if len(calibration.metrics) == 1 else f"{unit}, not aligned"
 
 
 def short_names(paths: Sequence[str]) -> list[str]:

@@ -14,6 +14,7 @@ from rasch_cli.reporting.topics import (
     fairness,
     items,
     persons,
+    population,
     structure,
     trend,
 )
@@ -27,6 +28,7 @@ SECTIONS = {
     "Fairness": fairness.blocks,
     "Drift": drift.blocks,
     "Waves and groups": trend.blocks,
+    "Distributions, levels and gaps": population.blocks,
     "Parameters": calibration.blocks,
 }
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 from rasch_cli.errors import refuse
 from rasch_cli.formats.io.sources import InputFile
-from rasch_cli.formats.tables.measures import ScoredWave, read_measures
+from rasch_cli.formats.tables.measures import MeasuredWave, read_measures
 from rasch_cli.formats.tables.parameters import read_parameters
 from rasch_cli.formats.tables.results import KINDS, Result, kind_of, read_result
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.instrument import key
 from rasch_cli.model.responses import Responses
-from rasch_cli.reporting.names import is_aligned, short_names
+from rasch_cli.reporting.names import is_moved, short_names
 from rasch_cli.reporting.wording import names
 
 
@@ -33,7 +33,7 @@ class Study:
 
     files: list[tuple[InputFile, str]] = field(default_factory=list)
     calibrations: dict[str, Calibration] = field(default_factory=dict)
-    measures: list[ScoredWave] = field(default_factory=list)
+    measures: list[MeasuredWave] = field(default_factory=list)
     results: dict[str, list[Result]] = field(default_factory=lambda: {k: [] for k in KINDS})
 
     answers: tuple[Calibration, dict[str, Responses]] | None = None
@@ -41,7 +41,7 @@ class Study:
     @property
     def current(self) -> dict[str, Calibration]:
         """The calibrations, without a fit whose aligned or linked table is here too."""
-        moved = {n: t for n, t in self.calibrations.items() if is_aligned(t) or is_linked(t)}
+        moved = {n: t for n, t in self.calibrations.items() if is_moved(t) or is_linked(t)}
         superseded = {name for table in moved.values() for name in _names(table, "calibration")}
         return {
             name: table
@@ -63,9 +63,11 @@ class Study:
         return [(self.label(n) if len(kept) > 1 else "", tables[n]) for n in tables if n in kept]
 
     def label(self, name: str) -> str:
-        """A file's name, as short as the others of its kind allow."""
-        kind = next(kind for file, kind in self.files if file.name == name)
-        alike = [file.name for file, other in self.files if other == kind]
+        """A file's or a wave's name, as short as the others of its kind allow."""
+        alike = [wave.name for wave in self.measures]
+        if name not in alike:
+            kind = next(kind for file, kind in self.files if file.name == name)
+            alike = [file.name for file, other in self.files if other == kind]
         return short_names(alike)[alike.index(name)]
 
     def each(self, kind: str) -> list[tuple[str, Result]]:
@@ -82,7 +84,11 @@ def _scales_named(study: Study) -> Iterator[tuple[str, str, str]]:
     for wave in study.measures:
         for persons in wave.dimensions.values():
             yield from ((wave.name, persons.name, scale) for scale in sorted(persons.scales))
-    for result in (*study.results["conversion"], *study.results["trend"]):
+    for result in (
+        *study.results["conversion"],
+        *study.results["trend"],
+        *study.results["describe"],
+    ):
         yield from ((result.name, row["dimension"], row["scale"]) for row in result.rows)
 
 
@@ -113,7 +119,7 @@ def read_study(files: Sequence[InputFile]) -> Study:
         if kind == "parameters":
             study.calibrations[file.name] = read_parameters(file)
         elif kind == "scores":
-            study.measures.append(read_measures(file))
+            study.measures += read_measures(file)
         else:
             study.results[kind].append(read_result(file, kind))
     _refuse_other_scales(study)

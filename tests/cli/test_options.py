@@ -76,7 +76,7 @@ MODES = {
     "score --params scale1.csv --table": "params table method select exclude",
     "evaluate scale1.csv": "responses min_kendall",
     "align fit1.csv": "method reference apply pooled responses bootstrap constants",
-    "plot information scale1.csv": "format",
+    "plot information scale1.csv": "format title size dpi",
     "import xsi.csv --from tam": "from_ items",
 }
 

@@ -5,9 +5,9 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import chisquare
 
-from rasch_cli.core.simulation import draw_item, draw_persons, draw_scores
+from rasch_cli.core.simulation import draw_item, draw_persons
 from rasch_cli.model.population import Population
-from tests.support import instrument_of
+from tests.support import instrument_of, simulated
 
 
 @pytest.mark.parametrize("xi", [[0.3], [-1, 0.2, 1.5], [1, -1, 0.5, 0, 2]], ids=str)
@@ -28,7 +28,7 @@ def test_persons_have_the_populations_moments_even_at_correlation_one(covariance
 
 def test_each_item_follows_its_own_dimension_and_goes_missing_independently():
     theta, rng = np.tile([900.0, -900.0], (20_000, 1)), np.random.default_rng(0)
-    scores = draw_scores(instrument_of([1, 3], [2]), np.zeros(6), theta, rng, 0.3).by_item
+    scores = simulated(instrument_of([1, 3], [2]), np.zeros(6), theta, rng, 0.3).scores.by_item
     assert [set(row.tolist()) for row in scores] == [{-1, 1}, {-1, 3}, {-1, 0}]
     assert (scores < 0).mean() == pytest.approx(0.3, abs=0.008)
     assert (scores < 0).all(axis=0).mean() == pytest.approx(0.3**3, abs=0.005)

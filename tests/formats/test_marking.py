@@ -7,7 +7,7 @@ import pytest
 
 from rasch_cli.errors import Notes
 from rasch_cli.formats.io.sources import InputFile
-from rasch_cli.formats.responses.reading import Reading, read_for_instrument
+from rasch_cli.formats.responses.reading import Reading, read_for_table
 from rasch_cli.formats.tables.parameters import read_parameters
 from rasch_cli.model.design import DesignRecord
 from tests.formats.files import clean_fit, clean_frame, same_steps
@@ -143,7 +143,9 @@ def test_omissions_count_as_asked_in_fits_and_in_scores(omitted, not_reached):
     other[["dimension", "item", "step", "xi", "dimension_order"]].to_csv("plain.csv", index=False)
     given = () if (omitted, not_reached) == ("wrong", "skip") else options
     scores = rasch("score", "--params", "raw.csv", *given, stdin=frame.iloc[:, ::-1]).table
-    assert scores.equals(rasch("score", "--params", "plain.csv", stdin=scored).table)
+    plain = rasch("score", "--params", "plain.csv", stdin=scored).table
+    # Only a table with its counts knows its own sample, which has no link error.
+    assert scores.filter(regex="^(?!.*link)").equals(plain.filter(regex="^(?!.*link)"))
 
 
 def test_omissions_in_long_data_in_spss_and_as_blanks():
@@ -229,9 +231,9 @@ def test_raw_choices_are_those_of_the_persons_scored(form):
     if form == "long":
         counted = counted.melt("times", var_name="item", value_name="resp", ignore_index=False)
     counted.to_csv("r.csv")
-    instrument = read_parameters(InputFile("fit.csv")).instrument
+    table = read_parameters(InputFile("fit.csv"))
     reading = Reading(design=DesignRecord(count="times"))
-    data = read_for_instrument(InputFile("r.csv"), instrument, reading, Notes())
+    data = read_for_table(InputFile("r.csv"), table, reading, Notes())
     assert data.cells.cache_info().currsize == 0
     labels, persons, which = data.raw_choices("q11")
     rows = np.repeat(np.arange(300), np.arange(300) % 3)

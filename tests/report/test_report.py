@@ -135,7 +135,7 @@ def test_a_table_of_pairs_may_be_long():
 def test_a_dimension_that_starts_late_is_not_said_to_change_from_the_first_wave():
     table = trend_table(2, 1, 3).drop(index=1)
     table.loc[3, "change"] = None
-    assert findings(page(stdin=table)).endswith("count from their own first wave: d1.")
+    assert findings(page(stdin=table)).endswith("count from another wave: d1.")
 
 
 def test_many_groups_are_summed_up():

@@ -8,6 +8,7 @@ from tests.validation import (
     constants,
     coverage,
     delivery,
+    derived,
     design,
     estimators,
     item_checks,
@@ -39,6 +40,9 @@ STUDIES = {
     "wave-samples": wave_designs.samples,
     "wave-chains": wave_designs.chains,
     "moving-items": wave_designs.moving_items,
+    "raters": derived.raters,
+    "rater-panels": derived.panels,
+    "remedies": derived.remedies,
 }
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from rasch_cli.cli.options import Option
 command = Command(
     codebook,
     Option("--accept", "Write suspected missing codes, reversals and clear keys as settled."),
+    shared.FACET,
     *shared.RESPONSE_FILE,
     *shared.SELECTION,
     example="rasch codebook wave1.csv --missing 9 -o draft.csv",

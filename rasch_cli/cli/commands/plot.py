@@ -13,16 +13,20 @@ from rasch_cli.formats.io.outputs import is_stream
 
 KINDS = """\b
 KIND is, from a parameter table:
-  alignment    shares against thresholds, before and after alignment
-  curves       each item's category and cumulative curves
-  expected     each item's expected score, with observed means
-  pooled       each dimension's parameters against the pooled fit's
-  wright       thresholds, and the persons of any score tables
-  information  test information and standard errors
+  alignment     shares against thresholds, before and after alignment
+  curves        each item's category and cumulative curves
+  expected      each item's expected score, with observed means
+  pooled        each dimension's parameters against the pooled fit's
+  wright        thresholds, and the persons of any score tables
+  information   test information and standard errors
 From the tables of check, of link --drift, or of trend:
-  loadings     items on the first component of the residuals
-  drift        each item's change, with a panel for each table
-  trend        means by wave and group"""
+  loadings      items on the first component of the residuals
+  drift         each item's change, with a panel for each table
+  trend         means by wave and group
+From the table of describe:
+  distribution  means and percentiles by wave and group
+  levels        the shares at each level
+  gaps          each group's mean less that of --versus"""
 
 
 def _format(output: str, given: dict[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from rasch_cli.cli.options import Option
 command = Command(
     simulate,
     Option("--persons", "How many to draw."),
+    Option("--ratings", "How many raters each has, under a table with facets."),
     Option("--population", "Latent table: dimension, mean, variance, cor_DIM."),
     Option("--missing-rate", "Share of responses to blank at random."),
     Option("--theta", "Add each person's true measure, as DIM_true."),

@@ -26,6 +26,7 @@ from rasch_cli.core.estimation.constraints import component_count
 from rasch_cli.core.numerics.matrices import error_precision
 from rasch_cli.core.numerics.parallel import ordered_map
 from rasch_cli.core.persons.wle import wle
+from rasch_cli.core.ratings import by_rating
 from rasch_cli.errors import Notes
 from rasch_cli.model.arrays import Bools, Floats
 from rasch_cli.model.calibration import Calibration
@@ -37,10 +38,12 @@ from rasch_cli.model.responses import Responses
 class Checks:
     """The lists are per dimension. `freedom` is the degrees of freedom of one residual.
 
-    `statistics` are per item, and `tests` hold each test's verdicts on the items.
+    `statistics` are per item, and `tests` hold each test's verdicts on the items. Items are
+    tested on `scales`, which have a row for each rating where `persons` have one for each person.
     """
 
     scales: list[Scale]
+    persons: list[Scale]
     populations: list[GridPopulation | None]
     freedom: list[float]
     reliability: list[Reliability]
@@ -120,9 +123,15 @@ def run_checks(
 
     Nothing here depends on the sampling design: given the raw score, ability has no part.
     """
-    responses, parts = Responses(responses.instrument, responses.scores), responses.instrument.parts
+
+    def measured(responses: Responses) -> list[tuple[Scale, GridPopulation | None]]:
+        xi, parts = calibration.logits_of(responses.instrument), responses.instrument.parts
+        return [_scale(responses, xi, *own) for own in zip(parts, routed, strict=True)]
+
     notes.progress("measuring persons")
-    found = [_scale(responses, calibration.logits, *own) for own in zip(parts, routed, strict=True)]
+    whole = Responses(responses.instrument, responses.scores)
+    responses, persons, parts = by_rating(whole), measured(whole), calibration.instrument.parts
+    found = persons if responses is whole else measured(responses)
     scales, populations = [scale for scale, _ in found], [population for _, population in found]
     *of_items, of_pairs = _sums(responses, scales, notes)
 
@@ -144,9 +153,10 @@ def run_checks(
     nobody = np.zeros(responses.scores.n_items, bool)
     return Checks(
         scales,
+        [scale for scale, _ in persons],
         populations,
-        [freedom_share(*own) for own in zip(scales, parameters)],
-        [reliability(part.name, *own) for part, own in zip(parts, found)],
+        [freedom_share(scale, count) for (scale, _), count in zip(persons, parameters)],
+        [reliability(part.name, *own) for part, own in zip(parts, persons)],
         components,
         statistics,
         pairs,

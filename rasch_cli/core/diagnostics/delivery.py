@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from rasch_cli.core.diagnostics.assignment import level_shares
 from rasch_cli.core.diagnostics.routing import LEAST_RELATION, Answers, routing_sign
 from rasch_cli.core.numerics.matrices import dense, gram
 from rasch_cli.core.numerics.patterns import even_draws
@@ -154,6 +155,8 @@ def diagnose(instrument: Instrument, scores: Scores, counts: Floats, declared: s
 def implied_covariates(responses: Responses) -> tuple[Covariate, ...]:
     """The covariates, and whatever else says who got which items, unless answers decided that."""
     delivery, given = responses.delivery, responses.covariates
+    if delivery.assigned:
+        given += level_shares(responses)
     if delivery.adaptive:
         _refuse_routed_groups(responses)
     elif (booklets := delivery.booklets) is not None:

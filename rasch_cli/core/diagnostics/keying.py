@@ -3,6 +3,7 @@
 import numpy as np
 
 from rasch_cli.core.numerics.matrices import gram
+from rasch_cli.core.numerics.patterns import even_draws
 from rasch_cli.model.arrays import Bools, Floats
 from rasch_cli.model.scores import Scores
 
@@ -52,7 +53,7 @@ def opposed_items(scores: Scores, evidence: float = EVIDENCE) -> Bools:
     Item-rest correlations will not do: where two items of five are reversed, the rest score
     measures next to nothing. The first principal component is the same however items are keyed.
     """
-    stride = -(-scores.n_persons // MOST_PERSONS)
-    products, pairs = _products(scores.persons(np.arange(0, scores.n_persons, stride)))
+    some = even_draws(scores.n_persons) * scores.n_persons < MOST_PERSONS
+    products, pairs = _products(scores.persons(np.flatnonzero(some)))
     signs = agreeing_signs(products)
     return (signs < 0) & (signs * (products @ signs) > evidence * np.sqrt(pairs.sum(axis=1)))

@@ -53,14 +53,14 @@ def _item_trait(statistics: dict[str, Floats]) -> dict[str, float]:
 def dimension_summary(checks: Checks, d: int, part: Part, metric: Metric) -> dict[str, float]:
     """Under the names that tables give them. Measures are on the `metric`."""
     scale, component, reliability = checks.scales[d], checks.components[d], checks.reliability[d]
-    measures, population = scale.measures, checks.populations[d]
+    measures, population = checks.persons[d].measures, checks.populations[d]
     statistics = {name: values[part.items] for name, values in checks.statistics.items()}
     differing, tested = t_tests(scale, component.loadings)
     lower, upper = binomial_interval(differing, tested)
     persons, floor = reliability.persons or np.nan, (measures.extreme & (measures.raw == 0)).sum()
     spreads = {
         "item_fit": _spread(statistics["fit_residual"]),
-        "person_fit": _spread(person_fit(scale, checks.freedom[d]).fit_residual),
+        "person_fit": _spread(person_fit(checks.persons[d], checks.freedom[d]).fit_residual),
         "item": _spread(part.layout.item_means(scale.xi) / metric.alpha + metric.s),
         "person": _spread(measures.theta / metric.alpha + metric.s),
     }

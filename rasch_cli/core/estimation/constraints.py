@@ -1,12 +1,14 @@
 """Models and anchors as linear constraints on the steps: ξ = offset + basis β."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from rasch_cli.errors import Cause, InputError
 from rasch_cli.model.arrays import Bools, Floats
-from rasch_cli.model.instrument import Part
+from rasch_cli.model.facets import Facets
+from rasch_cli.model.instrument import Part, level_key
 from rasch_cli.model.layout import Layout
 
 COMPONENTS = ("location", "spread", "skewness", "kurtosis")
@@ -14,17 +16,25 @@ COMPONENTS = ("location", "spread", "skewness", "kurtosis")
 
 @dataclass(frozen=True)
 class Anchors:
-    """Values to hold fixed, in fitted logits, per step and per item; NaN where free."""
+    """Values to hold fixed, in fitted logits, per step and per item of the table; NaN where free.
+
+    `severities` are by `level_key`.
+    """
 
     steps: Floats
     locations: Floats
+    severities: Mapping[tuple[str, str, str], float] = field(default_factory=dict)
 
     @staticmethod
     def none(layout: Layout) -> "Anchors":
         return Anchors(np.full(layout.n_steps, np.nan), np.full(layout.n_items, np.nan))
 
     def within(self, part: Part) -> "Anchors":
-        return Anchors(self.steps[part.steps], self.locations[part.items])
+        return Anchors(self.steps[part.base.steps], self.locations[part.base.items])
+
+    def levels(self, part: Part) -> Floats:
+        keys = (level_key(part.name, level) for level in part.facets.levels) if part.facets else ()
+        return np.array([self.severities.get(one, np.nan) for one in keys])
 
     def items(self, layout: Layout) -> Bools:
         """The items whose place on the scale is fixed."""
@@ -84,13 +94,17 @@ def location_basis(layout: Layout) -> Floats:
     return (layout.item_of_step[:, None] == np.arange(layout.n_items)) / np.sqrt(layout.m)
 
 
+def _contrasts(size: int) -> Floats:
+    """An orthonormal basis of the vectors that sum to 0."""
+    return np.linalg.qr(np.column_stack([np.ones(size), np.eye(size)[:, 1:]]))[0][:, 1:]
+
+
 def _rating_scale_basis(layout: Layout) -> Floats:
     columns = [location_basis(layout)]
     for items, steps in layout.groups:
         m = steps.shape[1]
-        contrasts = np.linalg.qr(np.column_stack([np.ones(m), np.eye(m)[:, 1:]]))[0][:, 1:]
         shared = np.zeros((layout.n_steps, m - 1))
-        shared[steps] = contrasts / np.sqrt(len(items))
+        shared[steps] = _contrasts(m) / np.sqrt(len(items))
         columns.append(shared)
     return np.hstack(columns)
 
@@ -141,6 +155,33 @@ def build_constraints(layout: Layout, model: str, anchors: Anchors) -> Constrain
         own = Anchors(anchors.steps[layout.steps(i)], anchors.locations[i : i + 1])
         blocks.append(_anchor(basis, Layout(layout.m[i : i + 1]), own))
     return joined(blocks)
+
+
+def _rated(facets: Facets, items: Constraints, held: Floats) -> Constraints:
+    """Each step is its item's plus its levels'. A facet without `held` levels sums to 0."""
+    free, columns = np.isnan(held), []
+    for own in facets.of_facet:
+        count = int((own & free).sum())
+        columns.append(np.zeros((len(held), count - free[own].all())))
+        columns[-1][own & free] = _contrasts(count) if free[own].all() else np.eye(count)
+    steps, levels = items.expand(np.eye(items.size)), np.hstack(columns)
+    basis = facets.combine(
+        np.pad(steps, ((0, 0), (0, levels.shape[1]))), np.pad(levels, ((0, 0), (items.size, 0)))
+    )
+    return Constraints(facets.combine(items.offset, np.nan_to_num(held)), np.linalg.qr(basis)[0])
+
+
+def constraints_and_start(
+    part: Part, model: str, anchors: Anchors, counts: Floats
+) -> tuple[Constraints, Floats, float]:
+    """Of one dimension with these `counts` per category: see `starting_steps` for the rest."""
+    facets, own = part.facets, anchors.within(part)
+    items = build_constraints(part.base.layout, model, own)
+    if facets is None:
+        return items, *starting_steps(part.layout, counts, own)
+    held = anchors.levels(part)
+    xi, shift = starting_steps(facets.base, np.bincount(facets.base_category, counts), own)
+    return _rated(facets, items, held), facets.combine(xi, np.nan_to_num(held)), shift
 
 
 def starting_steps(layout: Layout, counts: Floats, anchors: Anchors) -> tuple[Floats, float]:

@@ -16,8 +16,8 @@ NAMES_SHOWN = 12
 
 def check_rating_scale(instrument: Instrument) -> None:
     problems = []
-    for part in instrument.parts:
-        names = np.array(instrument.names[part.items])
+    for part in instrument.base.parts:
+        names = np.array(instrument.base.names[part.items])
         sizes = [
             f"{steps.shape[1] + 1} in {listing(names[items], NAMES_SHOWN)}"
             for items, steps in part.layout.groups
@@ -67,11 +67,26 @@ def _needed_but_unused(
     return problems
 
 
+def _extreme_levels(part: Part, counts: Floats, anchors: Anchors) -> list[str]:
+    if part.facets is None:
+        return []
+    layout, has = part.layout, part.facets.has
+    above, below = (layout.item_sums(counts[part.categories] * end) @ has for end in _ends(layout))
+    extreme = (above * below == 0) & np.isnan(anchors.levels(part))
+    return [" ".join(part.facets.levels[k]) for k in np.flatnonzero(extreme)]
+
+
 def check_categories(instrument: Instrument, counts: Floats, model: str, anchors: Anchors) -> None:
     refuse(
         "nobody chose a category, so the steps beside it have no finite estimate",
-        _needed_but_unused(instrument, counts > 0, model, anchors),
+        _needed_but_unused(instrument.base, instrument.base_counts(counts) > 0, model, anchors),
         Cause.EMPTY_CATEGORY,
+        NotEstimable,
+    )
+    refuse(
+        "every rating is the lowest, or every one the highest, so the severity is infinite",
+        [level for part in instrument.parts for level in _extreme_levels(part, counts, anchors)],
+        Cause.EXTREME_LEVEL,
         NotEstimable,
     )
 
@@ -81,7 +96,7 @@ def check_informative(instrument: Instrument, pairs: Floats, model: str, anchors
     refuse(
         "a category was chosen only by persons with an extreme score or a single answer in its "
         "dimension, who carry no pairwise information",
-        _needed_but_unused(instrument, pairs > 0, model, anchors),
+        _needed_but_unused(instrument.base, instrument.base_counts(pairs) > 0, model, anchors),
         Cause.UNINFORMATIVE_CATEGORY,
         NotEstimable,
     )
@@ -138,16 +153,55 @@ def separate_blocks(
     """Describe each dimension whose items fall into blocks. Anchored items form one block."""
 
     def describe(part: Part, own: Bools) -> str:
-        held = anchors.within(part).items(part.layout)
+        held = anchors.within(part).items(part.base.layout)
+        if part.facets:
+            own = part.facets.item_sums(part.facets.item_sums(own).T).T > 0
         blocks = item_blocks((own if directed else own | own.T) | np.outer(held, held))
-        names = np.array(instrument.names[part.items])
+        names = np.array(instrument.base.names[part.base.items])
         shown = (f"[{listing(names[block], NAMES_SHOWN)}]" for block in blocks)
         return f"{part.name} splits into {' '.join(shown)}" if len(blocks) > 1 else ""
 
     return [text for text in map(describe, instrument.parts, links) if text]
 
 
+def _level_blocks(part: Part, links: Bools, anchors: Anchors) -> list[str]:
+    """Describe each facet whose levels can move apart with no change in any person's comparisons.
+
+    That finds levels that share no person, and also those that go with certain items or tasks.
+    """
+    if (facets := part.facets) is None:
+        return []
+    links = links | links.T
+    laplacian = np.diag(links.sum(axis=0)) - links.astype(float)
+    curvature = facets.design.T @ laplacian @ facets.design
+    held = anchors.within(part).items(facets.base), np.isfinite(anchors.levels(part))
+    values, vectors = np.linalg.eigh(curvature + np.diag(np.concatenate(held)))
+    flat, problems = vectors[facets.base.n_items :, values < 1e-11 * (1 + values[-1])], []
+    # Levels of one block lie together along any flat direction, so one at random tells them apart.
+    place = flat @ np.random.default_rng(0).normal(size=flat.shape[1])
+    for own in map(np.flatnonzero, facets.of_facet):
+        order = own[np.argsort(place[own], kind="stable")]
+        blocks = sorted(
+            map(sorted, np.split(order, 1 + np.flatnonzero(np.diff(place[order]) > 1e-7)))
+        )
+        shown = [f"[{listing((facets.levels[k].label for k in b), NAMES_SHOWN)}]" for b in blocks]
+        if len(blocks) > 1:
+            more = f" and {len(blocks) - NAMES_SHOWN} more" * (len(blocks) > NAMES_SHOWN)
+            facet = facets.levels[own[0]].facet
+            problems.append(
+                f"in {part.name}, {facet} splits into {' '.join(shown[:NAMES_SHOWN])}{more}"
+            )
+    return problems
+
+
 def check_linked(instrument: Instrument, links: list[Bools], anchors: Anchors) -> None:
+    refuse(
+        "no shared person connects these blocks, so their severity cannot be told from their "
+        "persons' ability, or from the difficulty of what they rated",
+        [text for own in zip(instrument.parts, links) for text in _level_blocks(*own, anchors)],
+        Cause.UNLINKED_LEVELS,
+        NotEstimable,
+    )
     refuse(
         "no person links these blocks of items, so the distance between them is unknown",
         separate_blocks(instrument, links, anchors, directed=False),

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rasch_cli.core.estimation.constraints import Anchors
+from rasch_cli.core.ratings import level_persons
 from rasch_cli.errors import Cause, Notes, NotEstimable, listing
 from rasch_cli.model.arrays import Bools, Floats
 from rasch_cli.model.calibration import Calibration, Method
+from rasch_cli.model.facets import Severity
 from rasch_cli.model.instrument import Instrument
 from rasch_cli.model.layout import Layout
 from rasch_cli.model.responses import Responses
@@ -57,6 +59,7 @@ class Fit:
     xi: Floats
     covariance: Floats | None
     summaries: list[Summary]
+    severities: tuple[Severity, ...] = ()
 
 
 def require_convergence(summaries: list[Summary], settings: Settings, notes: Notes) -> None:
@@ -89,21 +92,22 @@ def pooled_or_blank(
 
 def item_counts(responses: Responses) -> tuple[Floats, Floats]:
     """`n` per item, and `p`, the weighted share at or above each step."""
-    layout, weighted = responses.instrument.layout, responses.weighted_counts
+    instrument = responses.instrument
+    layout, weighted = instrument.base.layout, instrument.base_counts(responses.weighted_counts)
     totals = layout.item_sums(weighted)[layout.item_of_step]
     share = layout.at_or_above(weighted) / np.where(totals > 0, totals, np.nan)
-    return layout.item_sums(responses.counts), share
+    return layout.item_sums(responses.base_counts), share
 
 
 def _status(responses: Responses, fit: Fit, anchors: Anchors, opposed: Bools) -> tuple[str, ...]:
-    instrument = responses.instrument
+    instrument, counts = responses.instrument.base, responses.base_counts
     layout = instrument.layout
     upper = np.flatnonzero(layout.score > 0)
     converged = np.array([summary.converged for summary in fit.summaries])
     marks = {
         "anchored": np.isfinite(anchors.steps)
         | np.isfinite(anchors.locations)[layout.item_of_step],
-        "sparse": np.minimum(responses.counts[upper - 1], responses.counts[upper]) < SPARSE_COUNT,
+        "sparse": np.minimum(counts[upper - 1], counts[upper]) < SPARSE_COUNT,
         "merged": np.array([item.merged for item in instrument.items])[layout.item_of_step],
         "negative": opposed[layout.item_of_step],
         "unconverged": ~converged[instrument.dimension_of_step],
@@ -112,6 +116,17 @@ def _status(responses: Responses, fit: Fit, anchors: Anchors, opposed: Bools) ->
         "|".join(name for name, marked in marks.items() if marked[k]) or "ok"
         for k in range(layout.n_steps)
     )
+
+
+def rating_counts(responses: Responses, severities: tuple[Severity, ...]) -> tuple[Severity, ...]:
+    """With `n`: the persons whom each level rated."""
+    counts = [
+        count
+        for part in responses.instrument.parts
+        if part.facets
+        for count in level_persons(responses.scores.items(part.items), part.facets)
+    ]
+    return tuple(replace(one, n=n) for one, n in zip(severities, counts, strict=True))
 
 
 def centred_location_variances(layout: Layout, covariance: Floats) -> Floats:
@@ -129,7 +144,7 @@ def to_calibration(
     opposed: Bools | None = None,
 ) -> Calibration:
     """`opposed` marks the items that clearly run against their dimension."""
-    instrument = responses.instrument
+    instrument = responses.instrument.base
     n, p = item_counts(responses)
     status = _status(responses, fit, anchors, n < 0 if opposed is None else opposed)
     table = Calibration.of_steps(
@@ -138,9 +153,10 @@ def to_calibration(
         xi_pooled=xi_pooled,
         n=n,
         p=p,
-        n_at_step=responses.counts[instrument.layout.score > 0],
+        n_at_step=responses.base_counts[instrument.layout.score > 0],
         status=status,
         method=method,
+        severities=rating_counts(responses, fit.severities),
     )
     if fit.covariance is None:
         return table

@@ -12,6 +12,7 @@ from rasch_cli.core.estimation.pairwise.calibrate import fit_pairwise
 from rasch_cli.core.scaling.shares import shares
 from rasch_cli.errors import Notes
 from rasch_cli.model.calibration import Calibration
+from rasch_cli.model.instrument import level_key
 from rasch_cli.model.responses import Responses
 
 
@@ -22,7 +23,9 @@ def _anchors(fitted: Calibration) -> Anchors:
     fixed = marked & ~(fitted.xi_se > 1e-9)
     located = layout.item_means(1.0 * (marked & ~fixed)) > 0
     return Anchors(
-        np.where(fixed, fitted.xi, np.nan), np.where(located, layout.item_means(fitted.xi), np.nan)
+        np.where(fixed, fitted.xi, np.nan),
+        np.where(located, layout.item_means(fitted.xi), np.nan),
+        {level_key(s.dimension, s.level): s.value for s in fitted.severities if s.se == 0},
     )
 
 
@@ -46,6 +49,7 @@ def refitter(fitted: Calibration) -> Callable[[Responses], Calibration]:
             result = fit_marginal(data, anchors, settings, method.origin, Notes(), shape)
             fit, pooled = result.fit, result.pooled
         xi = fit.xi / fitted.per_step("alpha") + np.nan_to_num(fitted.per_step("link_shift"))
-        return replace(fitted, xi=xi, xi_pooled=pooled, p=shares(responses, fit.xi, Notes()))
+        own = Calibration.of_steps(fitted.instrument, fit.xi, severities=fit.severities)
+        return replace(fitted, xi=xi, xi_pooled=pooled, p=shares(responses, own, Notes()))
 
     return refit

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rasch_cli.core.scaling import levels
 from rasch_cli.core.scaling.drift import find_drift, jackknife, own_variances
 from rasch_cli.core.scaling.recoding import Profile, refuse_recoded
 from rasch_cli.core.survey.inference import holm, wald_p
@@ -149,8 +150,13 @@ def link(
     for table in earlier:
         names = "the later wave", "the earlier one"
         refuse_recoded(Profile.of_table(later), Profile.of_table(table), names, both_ways=True)
-    new, bank = _Side(later), [_Side(table) for table in earlier]
-    instrument, sources = new.instrument, _sources(new, bank)
+    instrument, bank = later.instrument, [_Side(table) for table in earlier]
+    severities = [one for old in bank for one in old.fitted.severities]
+    changes = levels.level_changes(later.unaligned().severities, severities)
+    levels.warn_of_one_sided(instrument.facets, (one.level.facet for one in severities), notes)
+    by_others = levels.unshared(instrument.items, severities, changes)
+    new = _Side(levels.recentred(later.unaligned(), changes))
+    sources = {i: source for i, source in _sources(new, bank).items() if i not in by_others}
     df = float(np.fmin.reduce([table.method.df for table in (later, *earlier)], initial=np.inf))
     compared = np.empty((4, len(sources)))
     for k, (i, (old, j, now, then)) in enumerate(sources.items()):
@@ -169,7 +175,8 @@ def link(
         tests = drift.change[k], drift.se[k], drift.p_holm[k], shape_p[k]
         rows[i] = ItemDrift(rows[i].dimension, rows[i].item, *tests, status, shape_change[k], df)
     known = {key(item.name): item for old in bank for item in old.instrument.items}
-    if recoded := [row.item for row in rows if row.status == "new" and key(row.item) in known]:
+    unmatched = (row for i, row in enumerate(rows) if row.status == "new" and i not in by_others)
+    if recoded := [row.item for row in unmatched if key(row.item) in known]:
         notes.warn(f"these items have other codes or another dimension now: {listing(recoded)}")
     dropped = (item for name, item in known.items() if name not in instrument.index)
     rows += [ItemDrift(item.dimension, item.name, status="dropped") for item in dropped]
@@ -185,6 +192,9 @@ def link(
             )
         else:  # A single anchor has only its sampling variance.
             errors = LinkErrors(((own.calibration, float(np.sqrt(variance[anchors[0]]))),))
+        errors += replace(
+            levels.origin_errors([instrument.items[i] for i in items], changes), noise=0
+        )
         # Each anchor also brings the error of the table that it came from.
         tables = Counter(sources[i][0] for i in items).items()
         inherited = (

@@ -14,7 +14,10 @@ from rasch_cli.formats.io.small_table import SmallTable, first_spellings, repeat
 from rasch_cli.formats.io.sources import InputFile
 from rasch_cli.model.instrument import DEFAULT_DIMENSION, Codes, Marking, code_range, key
 
-COLUMNS = ("item", "dimension", "min", "max", "reverse", "missing", "codes", "key", "omitted")
+COLUMNS = (
+    *("item", "dimension", "min", "max", "reverse", "missing", "codes", "key", "omitted"),
+    *("split_by", "testlet"),
+)
 # How a draft marks an item that seems reversed.
 SUGGESTED = "yes?"
 # Names that people give these columns, which would otherwise be ignored without a word.
@@ -25,6 +28,8 @@ _NEAR_MISSES = {
     "missing": ("missings", "missing_codes", "missing_code", "missing_values", "missing_value"),
     "key": ("keys", "answer_key", "correct_answer", "correct_option", "correct_response"),
     "omitted": ("omit", "omits", "omitted_codes", "omitted_code", "omitted_values"),
+    "split_by": ("splitby", "split"),
+    "testlet": ("testlets",),
     "min": ("minimum",),
     "max": ("maximum",),
 }
@@ -42,6 +47,8 @@ class Entry:
     low: int | None = None
     high: int | None = None
     marking: Marking = Marking()
+    split_by: str = ""
+    testlet: str = ""
 
     @cached_property
     def answers(self) -> set[str]:
@@ -133,6 +140,7 @@ def read_codebook(file: InputFile) -> list[Entry]:
     )
     codes, reverse = read_codes(table), table.flags("reverse").tolist()
     missing, markings = read_missing(table), read_markings(table)
+    derived = list(zip(*(first_spellings(table.texts(name)) for name in ("split_by", "testlet"))))
     entries = []
     for k, name in enumerate(names):
         bottom, top = (None if np.isnan(ends[k]) else int(ends[k]) for ends in (low, high))
@@ -142,9 +150,31 @@ def read_codebook(file: InputFile) -> list[Entry]:
             marking = replace(marking, options=sum(declared or (), ()))
             declared, bottom, top = code_range(0, 1), None, None
         own = declared, reverse[k], missing[k], bottom, top, marking
-        entries.append(Entry(name, dimensions[k], *own))
+        entries.append(Entry(name, dimensions[k], *own, *derived[k]))
     _check_codes(table, entries)
+    _check_derived(table, entries)
     return entries
+
+
+def _check_derived(table: SmallTable, entries: list[Entry]) -> None:
+    testlet_of = {key(entry.name): entry.testlet for entry in entries}
+    table.refuse_rows(
+        np.array([testlet_of.get(key(e.testlet), e.testlet) != e.testlet for e in entries]),
+        "testlet",
+        "a testlet has the name of an item that is not in it",
+        "Name the same testlet on the rows of all of its items.",
+    )
+    for column in ("dimension", "split_by"):
+        first: dict[str, str] = {}
+        cells = [(entry.testlet, getattr(entry, column)) for entry in entries]
+        differs = [bool(name and own) and first.setdefault(name, own) != own for name, own in cells]
+        table.refuse_rows(np.array(differs), column, f"a testlet's items differ in their {column}")
+    table.refuse_rows(
+        np.array([key(entry.split_by) in testlet_of for entry in entries]),
+        "split_by",
+        "split_by names an item",
+        "Name the column that holds each person's group.",
+    )
 
 
 def _check_codes(table: SmallTable, entries: list[Entry]) -> None:

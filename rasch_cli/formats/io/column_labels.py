@@ -76,6 +76,10 @@ _LABELS = {
     "p_holm": "p-value, Holm-adjusted",
     "shape_change": "Largest change of a step about the item's location",
     "shape_p": "p-value of the change in shape, Holm-adjusted",
+    "severity": "What the level adds to every step that it rates",
+    "split_item": "Item that is split by group",
+    "split_by": "Column of the groups",
+    "member": "Item that the testlet sums",
     "source": "Table that was read",
 }
 _PATTERNS = {

@@ -202,6 +202,13 @@ class PersonColumn:
         blank = (labels.lengths(keys) == 0)[which]
         return arrow.values(keys.dictionary_encode().indices)[which], blank
 
+    def disagreements(self, model: Ints) -> Bools:
+        """The rows whose value is not that of their row in `model`."""
+        value = self.distinct()[1]
+        if (value != value[model]).any():
+            value = self.numbered()[0]
+        return value != value[model]
+
     def groups(self) -> tuple[list[str], Ints]:
         """The labels in sorted order, ignoring case, and each person's; −1 for a blank."""
         import pyarrow.compute as pc
@@ -227,6 +234,15 @@ class PersonColumn:
         if not weights.any():
             raise InputError(f"{self.source.file.name}: every weight in {self.name} is 0.")
         return weights
+
+
+def combined(labels: Sequence[Ints]) -> Ints:
+    """Number the combinations of some labels from 0, in order of first appearance."""
+    numbered = np.zeros(len(labels[0]), np.int64)
+    for own in labels if len(numbered) else ():
+        coded = arrow.from_numpy(numbered * (int(own.max()) + 1) + own).dictionary_encode()
+        numbered = arrow.values(coded.indices).astype(np.int64)
+    return numbered
 
 
 def first_places(numbered: Ints) -> Ints:

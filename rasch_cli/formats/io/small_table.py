@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from copy import copy
 from itertools import islice
 
 import numpy as np
@@ -43,6 +44,15 @@ class SmallTable:
         self._rows = [rows[k] for k in self._kept]
         if not self._rows:
             raise InputError(f"{file.name} has a header but no rows.")
+        self.whole, self.rows = self, list(range(len(self)))
+
+    def only(self, chosen: Bools) -> "SmallTable":
+        """Some rows, as a table of their own. They are these `rows` of the `whole` one."""
+        part, rows = copy(self), np.flatnonzero(chosen).tolist()
+        for name in ("_kept", "_rows", "rows"):
+            setattr(part, name, [getattr(self, name)[k] for k in rows])
+        part._columns, part._read = dict(self._columns), {}
+        return part
 
     def __len__(self) -> int:
         return len(self._rows)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,11 +33,19 @@ def _observed_range(item: Observed) -> Codes:
     return code_range(low, max(low, min(high, low + limits.CODES_PER_ITEM - 1)))
 
 
-def _merge_unused(codes: Codes, counts: list[int], middle: bool) -> Codes:
+def without_unused(item: Item, counts: list[int], middle: bool) -> Item:
     """Join unused end categories to their neighbour, and middle ones to the one below if asked."""
-    used = [k for k, count in enumerate(counts) if count]
+    codes, used = item.codes, [k for k, count in enumerate(counts) if count]
     starts = [0, *(used[1:] if middle else range(used[0] + 1, used[-1] + 1)), len(codes)]
-    return tuple(sum(codes[a:b], ()) for a, b in zip(starts, starts[1:]))
+    joined = tuple(sum(codes[a:b], ()) for a, b in zip(starts, starts[1:]))
+    empty = [own for own, count in zip(codes, counts) if not count and own not in joined]
+    return replace(item, codes=joined, unused=tuple(dict.fromkeys(sum(empty, item.unused))))
+
+
+def report_merged(merged: Sequence[tuple[str, Codes]], notes: Notes) -> None:
+    if merged:
+        names = listing(f"{name} ({format_codes(codes)})" for name, codes in merged)
+        notes.warn(f"codes that nobody chose are merged with a neighbour: {names}")
 
 
 def _doubtful(items: Sequence[Observed]) -> list[str]:
@@ -74,19 +82,14 @@ def infer(
         if np.count_nonzero(counts) < 2:
             constant.append(entry.name)
             continue
-        unused: tuple[str, ...] = ()
-        if model != "rsm" and (joined := _merge_unused(codes, counts, merge_empty)) != codes:
-            empty = [own for own, count in zip(codes, counts) if not count and own not in joined]
-            codes, unused = joined, sum(empty, ())
-            merged.append(f"{entry.name} ({format_codes(codes[:: -1 if entry.reverse else 1])})")
-        ordered = codes[::-1] if entry.reverse else codes
-        kept.append(
-            (item, Item(entry.name, entry.dimension, ordered, entry.missing, entry.marking, unused))
-        )
+        made = Item(entry.name, entry.dimension, codes, entry.missing, entry.marking)
+        if model != "rsm":
+            made = without_unused(made, counts, merge_empty)
+        kept.append((item, replace(made, codes=made.codes[:: -1 if entry.reverse else 1])))
+        merged += [(entry.name, kept[-1][1].codes)] * (made.codes != codes)
     if constant:
         notes.warn(f"everyone gave the same answer, so these are left out: {listing(constant)}")
-    if merged:
-        notes.warn(f"codes that nobody chose are merged with a neighbour: {listing(merged)}")
+    report_merged(merged, notes)
     undeclared = [item for item, _ in kept if item.entry.codes is None]
     starts = Counter(min(item.whole_numbers()) for item in undeclared if item.entry.low is None)
     for start in sorted(starts.keys() - {0}):

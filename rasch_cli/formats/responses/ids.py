@@ -1,11 +1,13 @@
 """Find the column that names persons, and the persons that it names twice."""
 
 import re
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from rasch_cli.errors import InputError
 from rasch_cli.formats.io import arrow
-from rasch_cli.formats.io.columns import PersonColumn, first_places
+from rasch_cli.formats.io.columns import PersonColumn, combined, first_places, read_columns
 from rasch_cli.formats.io.sources import Source
 from rasch_cli.formats.responses.raw_file import Request
 from rasch_cli.model.arrays import Bools
@@ -26,6 +28,9 @@ _ID_NAMES = (
 )
 # What pandas and readr call a first column that has no name.
 UNNAMED = ("", "unnamed: 0", "...1")
+
+# So many columns are tried for one that explains repeated ids.
+MOST_TRIED = 30
 
 
 def id_columns(source: Source) -> list[int]:
@@ -64,3 +69,29 @@ def repeated_ids(ids: PersonColumn) -> Bools:
     repeated = ~blank
     repeated[first_places(numbered)] = False
     return repeated
+
+
+def facet_advice(source: Source, known: Sequence[str], items: Collection[str]) -> str:
+    """A sentence on the column that tells apart rows with the same `known` ones, if there is one.
+
+    Raters recur from person to person, which row numbers and the like do not.
+    """
+    try:
+        given = [column for name in known if (column := source.find(name)) is not None]
+        passed = {*map(key, items), *map(key, known)}
+        tried = [k for k, name in enumerate(source.header) if key(name) not in passed][:MOST_TRIED]
+        read = read_columns(source, {}, [*given, *tried], set())
+        same = combined([read[column].distinct()[1] for column in given])
+        others = {source.header[column]: read[column].distinct()[1] for column in tried}
+    except (InputError, IndexError):  # It is only advice, and the refusal stands without it.
+        return ""
+    found = [
+        name
+        for name, own in others.items()
+        if 2 * own.max() < len(own) and combined([same, own]).max() + 1 == len(own)
+    ]
+    if not found:
+        return ""
+    return (
+        f"If rows are ratings, or tasks, that {found[0]} tells apart, fit with --facet {found[0]}. "
+    )

@@ -6,9 +6,16 @@ from rasch_cli.errors import InputError, UsageError, listing, refuse
 from rasch_cli.formats import limits
 from rasch_cli.formats.codebook.entries import check_size
 from rasch_cli.formats.io.cells import is_blank
-from rasch_cli.formats.io.columns import CodedColumn, PersonColumn, first_places, read_columns
+from rasch_cli.formats.io.columns import (
+    CodedColumn,
+    PersonColumn,
+    combined,
+    first_places,
+    read_columns,
+)
 from rasch_cli.formats.io.small_table import first_spellings
 from rasch_cli.formats.io.sources import Source
+from rasch_cli.formats.responses.ids import facet_advice
 from rasch_cli.formats.responses.raw_file import RawFile, RawItem, Request, refuse_too_varied
 from rasch_cli.model.instrument import key
 
@@ -69,15 +76,15 @@ def read_long(
     label_of, no_id = ids.numbered()
     unplaced = no_id | (item_of == names.get("", -1))
     ids.refuse(unplaced & ~blank, "a response has no id or no item", "Fill it in on every row.")
+    if request.facets:  # Each rating is read as a person would be.
+        levels_of = (read[others[key(name)]].numbered()[0] for name in request.facets)
+        label_of = combined([label_of, *levels_of])
     first = first_places(label_of)
     real = ~no_id[first]
     person_of = (np.cumsum(real, dtype=np.int32) - 1)[label_of]
     for column in others.values():
-        value = read[column].distinct()[1]
-        if (value != value[first][label_of]).any():
-            value = read[column].numbered()[0]
         read[column].refuse(
-            (value != value[first][label_of]) & ~no_id,
+            read[column].disagreements(first[label_of]) & ~no_id,
             "a person's rows disagree",
             "In long data, repeat the same value on each of a person's rows.",
         )
@@ -95,14 +102,20 @@ def read_long(
             own = own.astype(np.min_scalar_type(len(used)))
             items[key(name)] = RawItem(name, texts, own, person_of[rows], rows, user_missing)
     check_size(source.file.name, len(items))
-    _refuse_repeated_pairs(source, list(items.values()), ids)
+    _refuse_repeated_pairs(source, list(items.values()), ids, layout, request)
     persons = first[real]
     columns = {name: read[column].take(persons) for name, column in others.items()}
     present, answers_name = list(filter(None, names)), source.header[response_column]
     return RawFile(source, len(persons), items, ids.take(persons), columns, present, answers_name)
 
 
-def _refuse_repeated_pairs(source: Source, items: list[RawItem], ids: PersonColumn) -> None:
+def _refuse_repeated_pairs(
+    source: Source,
+    items: list[RawItem],
+    ids: PersonColumn,
+    layout: tuple[int, int, int],
+    request: Request,
+) -> None:
     found: list[tuple[int, str]] = []
     for item in items:
         assert item.persons is not None and item.rows is not None
@@ -111,12 +124,16 @@ def _refuse_repeated_pairs(source: Source, items: list[RawItem], ids: PersonColu
             again = item.rows[order[1:][np.diff(item.persons[order]) == 0]]
             found += [(row, item.name) for row in again[:20].tolist()]
     found = sorted(found)[:20]
-    places = source.places([row for row, _ in found]) if found else []
+    if not found:
+        return
+    places = source.places([row for row, _ in found])
+    known = [*(source.header[column] for column in layout[:2]), *request.facets]
     refuse(
         f"{source.file.name}: a person answers an item twice",
         [
             f"{at}, id {ids.text[row].as_py()}, item {name}"
             for at, (row, name) in zip(places, found)
         ],
-        "Keep one row for each id and item; waves belong in files of their own.",
+        facet_advice(source, known, [source.header[layout[2]]])
+        + "Keep one row for each id and item; waves belong in files of their own.",
     )

@@ -7,7 +7,7 @@ from rasch_cli.errors import InputError, Notes, UsageError, listing
 from rasch_cli.formats.responses.covariates import column_name
 from rasch_cli.formats.responses.raw_file import Request
 from rasch_cli.model.design import DesignRecord
-from rasch_cli.model.instrument import Marking, key, matching
+from rasch_cli.model.instrument import Instrument, Marking, key, matching
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,33 @@ class Reading:
     delivery: str = "auto"
     # Further columns that must be present.
     required: Sequence[str] = ()
+    # The columns that tell a person's ratings apart, and those by which items are split.
+    facets: Sequence[str] = ()
+    split_by: Sequence[str] = ()
 
     def selected(self, name: str) -> bool:
         def among(patterns: Sequence[str]) -> bool:
             return any(matching(pattern, [key(name)]) for pattern in patterns)
 
         return (not self.select or among(self.select)) and not among(self.exclude)
+
+    def for_items(self, instrument: Instrument) -> "Reading":
+        """With the columns that a table's items need. A testlet's name stands for its members."""
+
+        def spelt_out(patterns: Sequence[str]) -> list[str]:
+            def names(pattern: str) -> list[str]:
+                own = [
+                    i for i in instrument.items if i.members and matching(pattern, [key(i.whole)])
+                ]
+                also = matching(pattern, {key(column.name) for column in instrument.columns})
+                return [m.name for i in own for m in i.members] + [pattern] * bool(also or not own)
+
+            return [name for pattern in patterns for name in names(pattern)]
+
+        chosen = replace(self, select=spelt_out(self.select), exclude=spelt_out(self.exclude))
+        used = (i for i in instrument.items if any(chosen.selected(c.name) for c in i.columns))
+        split_by = dict.fromkeys(item.split.by for item in used if item.split)
+        return replace(chosen, facets=instrument.facets, split_by=tuple(split_by))
 
     def check_selection(self, names: Collection[str], notes: Notes) -> None:
         """Every pattern should match one of the items that there are to choose from."""
@@ -84,10 +105,11 @@ class Reading:
         return Request(
             items,
             self.id,
-            [*map(column_name, self.regress), *self.keep, *self.required],
+            [*map(column_name, self.regress), *self.keep, *self.required, *self.facets],
             self.selected,
-            [*design.columns, *self.carried],
+            [*design.columns, *self.carried, *self.split_by],
             [*design.only("weight", "count", "replicates").columns, *self.numeric],
             self.item_column,
             self.response_column,
+            facets=self.facets,
         )

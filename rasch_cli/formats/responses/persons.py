@@ -6,7 +6,7 @@ from rasch_cli.errors import InputError, Notes, listing
 from rasch_cli.formats.io.arrow import release_memory
 from rasch_cli.formats.responses.covariates import column_name
 from rasch_cli.formats.responses.design import read_counts, read_design, require_columns
-from rasch_cli.formats.responses.ids import NO_ID, repeated_ids
+from rasch_cli.formats.responses.ids import NO_ID, facet_advice, repeated_ids
 from rasch_cli.formats.responses.options import Reading
 from rasch_cli.formats.responses.person_codes import warn_of_na, with_common_codes, with_own_codes
 from rasch_cli.formats.responses.raw_file import IF_LONG, RawFile
@@ -29,7 +29,7 @@ def settle_columns(raw: RawFile, reading: Reading, notes: Notes) -> None:
             )
         if not matching(pattern, used):
             notes.warn(f"--missing names {pattern}, which is not used here")
-    patterns = [*reading.design.columns, *reading.carried]
+    patterns = [*reading.design.columns, *reading.carried, *reading.facets]
     design = {name for pattern in patterns for name in matching(pattern, raw.columns)}
     design -= {key(column_name(spec)) for spec in reading.regress}
     for name, column in raw.columns.items():
@@ -42,8 +42,15 @@ def settle_columns(raw: RawFile, reading: Reading, notes: Notes) -> None:
         warn_of_na(raw.columns[name], notes)
 
 
-def check_ids(raw: RawFile, reading: Reading, notes: Notes, fitting: bool) -> None:
+def _advice(raw: RawFile, id_name: str, declared: bool) -> str:
+    return facet_advice(raw.source, [id_name], raw.items if declared else ())
+
+
+def check_ids(raw: RawFile, reading: Reading, notes: Notes, fitting: bool, declared: bool) -> None:
+    """The items are `declared` unless they are simply all of the other columns."""
     name = raw.source.file.name
+    if reading.facets:
+        return
     if raw.ids is None:
         unread = [c for c in raw.source.header if key(c) not in {*raw.items, *raw.columns}]
         if reading.id is None:
@@ -55,16 +62,21 @@ def check_ids(raw: RawFile, reading: Reading, notes: Notes, fitting: bool) -> No
             )
     elif not fitting:
         if repeated := int(repeated_ids(raw.ids).sum()):
-            notes.warn(f"{name}: {repeated:,} ids are repeated; each row is taken as a person")
+            advice = f". {_advice(raw, raw.ids.name, declared)}".rstrip(". ")
+            notes.warn(
+                f"{name}: {repeated:,} ids are repeated; each row is taken as a person{advice}"
+            )
     elif key(reading.design.cluster or "\0") != key(raw.ids.name):
-        repeats = repeated_ids(raw.ids)
+        if not (repeats := repeated_ids(raw.ids)).any():
+            return
         remedy = (
             "Delete duplicate rows. If these are the same persons on several occasions, pass "
             f"--cluster {raw.ids.name or 'with a named id column'}; if they are different persons, "
             f"pass --id {NO_ID}."
         )
-        if 2 * repeats.sum() > len(repeats):
-            remedy = f"{IF_LONG} Otherwise d{remedy[1:]}"
+        advice = _advice(raw, raw.ids.name, declared)
+        if advice := advice + f"{IF_LONG} " * bool(2 * repeats.sum() > len(repeats)):
+            remedy = f"{advice}Otherwise d{remedy[1:]}"
         raw.ids.refuse(repeats, "ids are repeated", remedy)
 
 

@@ -94,6 +94,8 @@ class Request:
     lenient: bool = False
     # Without ids, a person is known by row number, so an empty row keeps its place if this is set.
     numbered: bool = True
+    # Those of the `columns` that tell a person's ratings apart.
+    facets: Sequence[str] = ()
 
 
 def refuse_too_varied(source: Source, columns: dict[str, CodedColumn]) -> None:

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from rasch_cli.core.diagnostics.delivery import diagnose
+from rasch_cli.core.ratings import rating_rows
 from rasch_cli.errors import InputError, Notes, listing, refuse
 from rasch_cli.formats.codebook.entries import Entry, check_size
 from rasch_cli.formats.io import arrow
 from rasch_cli.formats.io.columns import PersonColumn
 from rasch_cli.formats.io.sources import InputFile
 from rasch_cli.formats.responses.coding import infer
-from rasch_cli.formats.responses.covariates import column_name, read_covariates
+from rasch_cli.formats.responses.covariates import CATEGORICAL, column_name, read_covariates
+from rasch_cli.formats.responses.derivation import Derivation, ForFit, ForTable
 from rasch_cli.formats.responses.design import announce, refuse_frequencies, require_columns
 from rasch_cli.formats.responses.ids import repeated_ids
 from rasch_cli.formats.responses.marking import check_answers, settle_options
@@ -32,11 +33,12 @@ from rasch_cli.formats.responses.raw import read_raw
 from rasch_cli.formats.responses.raw_file import RawFile, RawItem, Request
 from rasch_cli.formats.responses.waves import WAVE, stacked
 from rasch_cli.model.arrays import Ints
+from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.instrument import Instrument, Item, by_dimension, key, matching
 from rasch_cli.model.responses import Covariate, Responses, Role
 from rasch_cli.model.scores import from_columns
 
-__all__ = ["Reading", "ResponseFile", "read_for_fit", "read_for_instrument"]
+__all__ = ["Reading", "ResponseFile", "read_for_fit", "read_for_table"]
 
 _NOBODY = RawItem("", [], np.empty(0, np.uint8), np.empty(0, np.intp))
 
@@ -62,6 +64,21 @@ class ResponseFile:
         column = self.columns[key(name)]
         return column if self.rows is None else column.take(self.rows)
 
+    def by_rating(self, names: Sequence[str]) -> tuple[Responses, list[PersonColumn]]:
+        """The responses to the table's items, with these columns of persons or of facets."""
+        if self.responses.instrument.base is self.responses.instrument:
+            return self.responses, [self.column(name) for name in names]
+        rows, person, sets, which = rating_rows(self.responses)
+
+        def column(name: str) -> PersonColumn:
+            own = self.column(name)
+            labels = [{key(v.facet): v.label for v in levels}.get(key(name), "") for levels in sets]
+            if any(labels):
+                return PersonColumn(own.source, own.name, arrow.repeated_text(labels, which))
+            return own.take(person)
+
+        return rows, list(map(column, names))
+
     def ids_in_use(self) -> PersonColumn:
         assert self.ids is not None
         return self.ids if self.rows is None else self.ids.take(self.rows)
@@ -82,7 +99,7 @@ class ResponseFile:
         instrument, raw = self.responses.instrument, self.cells()
         place = instrument.index[key(item)] if isinstance(item, str) else item
         [(persons, _)] = self.responses.scores.items(np.array([place])).columns()
-        cells = raw.items.get(key(instrument.names[place]), _NOBODY)
+        cells = raw.items.get(key(instrument.items[place].whole), _NOBODY)
         level = np.zeros(raw.n_persons, cells.which.dtype)
         level[slice(None) if cells.persons is None else cells.persons] = cells.which
         labels, which = cells.in_order(level[persons if self.rows is None else self.rows[persons]])
@@ -140,7 +157,7 @@ def _read_waves(
     for file in files:
         raws.append(raw := read_raw(file, request, notes))
         settle_columns(raw, reading, notes)
-        check_ids(raw, reading, notes, fitting=True)
+        check_ids(raw, reading, notes, fitting=True, declared=request.items is not None)
         require_columns(file.name, reading.design, raw.columns)
     if len(raws) == 1:
         return raw, read_sample(raw, reading, release=True), ()
@@ -163,31 +180,40 @@ def _response_file(
     sample: Sample,
     reading: Reading,
     notes: Notes,
-    waves: tuple[Covariate, ...] = (),
+    derivation: Derivation,
 ) -> ResponseFile:
     design, times = sample
     answered = sum(observed.seen.total() + observed.n_wrong for observed, _ in items)
     if times is not None:
         answered = answered * raw.n_persons // int(times.sum())
     columns = ((observed.raw.persons, observed.scores(item.codes)) for observed, item in items)
+    scores = from_columns(columns, raw.n_persons, len(items), answered)
+    read = Responses(Instrument(item for _, item in items), scores, design)
     regressors = _regressors(raw, reading)
-    responses = Responses(
-        Instrument(item for _, item in items),
-        from_columns(columns, raw.n_persons, len(items), answered),
-        design,
-        (*waves, *read_covariates(regressors, notes)),
-    )
-    rows = None if times is None else np.repeat(np.arange(raw.n_persons, dtype=np.int32), times)
-    if rows is not None:
-        if design.weights is not None and not reading.every_row and not design.weights.all():
-            notes.say(f"{np.count_nonzero(design.weights == 0):,} persons of weight 0 are left out")
-        responses = responses.persons(rows)
+    responses, first, split_by = derivation.apply(read, raw, reading, notes)
+    groups = [(c.name + CATEGORICAL, c) for c in split_by if c not in dict(regressors).values()]
+    covariates = [
+        replace(wave, values=wave.values[slice(None) if first is None else first])
+        for wave in derivation.waves
+    ]
+    for named, told in ((regressors, notes), (groups, Notes())):
+        covariates += read_covariates(
+            [(n, c if first is None else c.take(first)) for n, c in named], told
+        )
+    responses, rows = replace(responses, covariates=tuple(covariates)), first
+    if times is not None:
+        times, weights = times if first is None else times[first], responses.weights
+        if weights is not None and not reading.every_row and not weights.all():
+            notes.say(f"{np.count_nonzero(weights == 0):,} persons of weight 0 are left out")
+        rows = np.repeat(np.arange(len(times), dtype=np.int32), times)
+        responses, rows = responses.persons(rows), rows if first is None else first[rows]
         responses = replace(responses, design=responses.design.normalised())
-    delivery = diagnose(responses.instrument, responses.scores, responses.counts, reading.delivery)
-    responses, file = responses.delivered(delivery), raw.source.file
+    responses, file = derivation.delivered(responses, rows, reading.delivery), raw.source.file
     announce(file.name, reading.design, responses.design, responses.scores.n_persons, notes)
     cells = cache(lambda: read_raw(file, request, Notes()))
-    return ResponseFile(responses, raw.ids, raw.columns, rows, cells, regressors=regressors)
+    return ResponseFile(
+        responses, raw.ids, raw.columns, rows, cells, regressors=regressors + groups
+    )
 
 
 def read_for_fit(
@@ -199,6 +225,8 @@ def read_for_fit(
     notes: Notes,
 ) -> ResponseFile:
     """Infer what the codebook leaves open. Several files are waves."""
+    split_by = (e.split_by for e in codebook or () if e.split_by and reading.selected(e.name))
+    reading = replace(reading, split_by=tuple(dict.fromkeys(split_by)))
     request = replace(_request(reading, codebook, notes), numbered=False)
     raw, sample, waves = _read_waves(files, request, reading, notes)
     file = raw.source.file
@@ -218,42 +246,50 @@ def read_for_fit(
     check_answers(raw.source, observed)
     settle_options(raw.source, observed, notes)
     coding = infer(raw.source, observed, model, merge_empty, notes)
-    _check_dimensions(file, entries, [item for _, item in coding.items])
+    _check_dimensions(file, entries, [item for _, item in coding.items], bool(reading.facets))
     if absent := [entry.name for entry in entries if key(entry.name) not in raw.items]:
         notes.warn(f"{file.name} lacks these items, so they are left out: {listing(absent)}")
     source_of = {item: cells for cells, item in coding.items}
     ordered = by_dimension(source_of, (entry.dimension for entry in entries))
     check_size(file.name, len(ordered), steps=sum(len(item.codes) - 1 for item in ordered))
     items = [(source_of[item], item) for item in ordered]
-    data = _response_file(raw, request, items, sample, reading, notes, waves)
+    derivation = ForFit(entries, model, merge_empty, waves)
+    data = _response_file(raw, request, items, sample, reading, notes, derivation)
     refuse_frequencies(reading.design, raw.columns, data.responses)
     return replace(data, ids=None, columns={}, regressors=(), doubtful=coding.doubtful)
 
 
-def _check_dimensions(file: InputFile, entries: Sequence[Entry], items: Sequence[Item]) -> None:
+def _check_dimensions(
+    file: InputFile, entries: Sequence[Entry], items: Sequence[Item], rated: bool
+) -> None:
     if not entries:
         raise InputError(f"{file.name}: no items are left to fit. Check --select and --exclude.")
-    usable = Counter(item.dimension for item in items)
+    testlet = {entry.name: entry.testlet for entry in entries}
+    wholes = {testlet[item.name] or item.name: item.dimension for item in items}
+    usable = Counter(wholes.values())
     refuse(
-        f"{file.name}: a dimension needs at least two items that are present and vary",
+        f"{file.name}: a dimension needs at least two items that are present and vary"
+        + ", counting a testlet once" * any(testlet.values()),
         [
             f"{name} has {usable[name]} of "
             + listing(e.name for e in entries if e.dimension == name)
             for name in dict.fromkeys(entry.dimension for entry in entries)
-            if usable[name] < 2
+            if usable[name] < 2 - rated
         ],
         "Check the item names, or leave the dimension out of the codebook or by --exclude.",
     )
 
 
-def read_for_instrument(
-    file: InputFile, instrument: Instrument, reading: Reading, notes: Notes
+def read_for_table(
+    file: InputFile, table: Calibration, reading: Reading, notes: Notes
 ) -> ResponseFile:
     """Apply stored codes, inferring nothing. Every item keeps its place."""
+    instrument = Instrument(table.instrument.columns)
     entries = [
         Entry(item.name, item.dimension, item.codes, missing=item.missing, marking=item.marking)
         for item in instrument.items
     ]
+    reading = reading.for_items(table.instrument)
     request = _request(reading, entries, notes)
     raw = read_raw(file, request, notes)
     if not any(map(reading.selected, raw.items)):
@@ -275,6 +311,7 @@ def read_for_instrument(
     )
     if absent := [n for n in instrument.names if reading.selected(n) and key(n) not in raw.items]:
         notes.warn(f"{file.name} lacks these items, which count as unanswered: {listing(absent)}")
-    check_ids(raw, reading, notes, fitting=False)
+    check_ids(raw, reading, notes, fitting=False, declared=True)
     items = list(zip(observed, instrument.items))
-    return _response_file(raw, request, items, read_sample(raw, reading), reading, notes)
+    sample = read_sample(raw, reading)
+    return _response_file(raw, request, items, sample, reading, notes, ForTable(table))

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from rasch_cli.core.numerics.patterns import even_draws
 from rasch_cli.formats.responses.observed import Observed
 from rasch_cli.model.arrays import Floats, Ints
 
@@ -27,9 +28,8 @@ def _sample(tops: Mapping[Observed, int], zeros: int) -> Floats:
         np.array([int(v) if v and v.isdecimal() and int(v) <= top else np.nan for v in item.keys])
         for item, top in tops.items()
     ]
-    chosen = np.zeros(size, bool)
     stride = -(-size // MOST_PERSONS)
-    chosen[::stride] = True
+    chosen = even_draws(size) * stride < 1
     for raw, own in zip(raws, codes) if zeros < stride * MOST_PERSONS else ():
         for level in np.flatnonzero(own == 0).tolist():
             cells: Ints = np.flatnonzero(raw.which == level)

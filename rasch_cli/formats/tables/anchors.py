@@ -6,17 +6,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rasch_cli.core.estimation.constraints import Anchors
+from rasch_cli.core.scaling import levels
 from rasch_cli.core.scaling.recoding import Profile
 from rasch_cli.errors import InputError, Notes, listing
 from rasch_cli.formats.codebook.codes import parse_missing
 from rasch_cli.formats.codebook.entries import read_codes
 from rasch_cli.formats.io.small_table import SmallTable
 from rasch_cli.formats.io.sources import InputFile
+from rasch_cli.formats.tables.derived_record import read_severities
 from rasch_cli.formats.tables.link_errors import stored_link_errors
 from rasch_cli.formats.tables.parameters import calibration_of, open_steps
 from rasch_cli.model.arrays import Floats
 from rasch_cli.model.calibration import Calibration, Metric, steps_fingerprint
-from rasch_cli.model.instrument import Instrument, key
+from rasch_cli.model.instrument import Instrument, key, level_key
 from rasch_cli.model.link_errors import LinkErrors
 
 
@@ -108,10 +110,39 @@ def _completed(table: SmallTable, metric: Metric, rows: list[int]) -> Metric:
     )
 
 
+def _with_severities(
+    table: SmallTable,
+    rated: Instrument,
+    found: AnchorFile,
+    rows: dict[int, list[int]],
+    notes: Notes,
+) -> Anchors:
+    """Steps hold the mean severity of their own raters, so those who return are anchored too."""
+    given, dimensions = read_severities(table)[0], table.texts("dimension")
+    stored = [
+        replace(one, dimension=rated.dimensions[d], value=one.value / found.metrics[d].r)
+        for d, own in rows.items()
+        for one in given
+        if key(one.dimension) in ("", key(dimensions[own[0]]))
+    ]
+    present = {level_key(p.name, v) for p in rated.parts if p.facets for v in p.facets.levels}
+    values = {level_key(one.dimension, one.level): one.value for one in stored}
+    held = {name: value for name, value in values.items() if name in present}
+    levels.warn_of_one_sided(rated.facets, (one.level.facet for one in stored), notes)
+    layout, anchors = rated.base.layout, found.anchors
+    anchored = np.flatnonzero(anchors.items(layout))
+    items = [rated.base.items[i] for i in anchored]
+    freed = anchored[sorted(levels.unshared(items, stored, (name[:2] for name in held)))]
+    anchors.locations[freed] = anchors.steps[np.isin(layout.item_of_step, freed)] = np.nan
+    for i in freed.tolist():
+        del found.errors[i]
+    return replace(anchors, severities=held)
+
+
 def read_anchors(
-    file: InputFile, instrument: Instrument, doubtful: Collection[str], notes: Notes
+    file: InputFile, rated: Instrument, doubtful: Collection[str], notes: Notes
 ) -> AnchorFile:
-    table = open_steps(file, "a table of anchors")
+    table, instrument = open_steps(file, "a table of anchors"), rated.base
     layout, codes, step = instrument.layout, read_codes(table), table.numbers("step")
     values, r, s = _in_logits(table)
     scales, link_se = _scales(table, instrument, values), table.numbers("link_se")
@@ -171,4 +202,4 @@ def read_anchors(
         )
     if free := [name for d, name in enumerate(instrument.dimensions) if d not in found.metrics]:
         notes.say(f"no anchors in {listing(free)}, so the origin there is this fit's own")
-    return found
+    return replace(found, anchors=_with_severities(table, rated, found, own_rows, notes))

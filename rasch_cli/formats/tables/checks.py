@@ -169,7 +169,7 @@ def person_tables(instrument: Instrument, checks: "Checks", ids: Any) -> Iterato
     from rasch_cli.core.diagnostics.person_fit import person_fit
     from rasch_cli.formats.io.arrow import repeated_text
 
-    for name, scale, freedom in zip(instrument.dimensions, checks.scales, checks.freedom):
+    for name, scale, freedom in zip(instrument.dimensions, checks.persons, checks.freedom):
         fit = person_fit(scale, freedom)
         yield PERSON_FIT.table(
             {

@@ -1,5 +1,6 @@
 """The further tables of a fit: its summary, covariance, components and coefficients."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 
 import numpy as np
@@ -39,6 +40,26 @@ COEFFICIENTS = Schema(
     "dimension term estimate",
     {"dimension": TEXT, "term": TEXT, "estimate": NUMBER, "se": NUMBER},
 )
+FACETS = Schema(
+    "facets",
+    "facet level severity infit",
+    {
+        **dict.fromkeys(["facet", "level"], TEXT),
+        **{"severity": NUMBER, "se": NUMBER, "n": COUNT, "infit": NUMBER, "outfit": NUMBER},
+        "dimension": TEXT,
+    },
+)
+
+
+def facet_table(calibration: Calibration, fits: Iterable[tuple[float, float]]) -> Table:
+    """`fits` are each level's infit and outfit. Only several dimensions need naming."""
+    several = len(calibration.metrics) > 1
+    return FACETS.of_rows(
+        {"facet": one.level.facet, "level": one.level.label, "severity": one.value, "se": one.se}
+        | {"n": one.n, "infit": infit, "outfit": outfit}
+        | ({"dimension": one.dimension} if several else {})
+        for one, (infit, outfit) in zip(calibration.severities, fits, strict=True)
+    )
 
 
 def summary_table(fit: Fit, size: DesignSize, **population: str | int) -> Table:

@@ -9,7 +9,7 @@ from rasch_cli.formats.io.cells import is_blank
 from rasch_cli.formats.io.columns import CodedColumn, read_columns
 from rasch_cli.formats.io.sources import InputFile, Source, open_source
 from rasch_cli.formats.tables.score_table import scored_dimensions
-from rasch_cli.model.arrays import Floats
+from rasch_cli.model.arrays import Bools, Floats
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.instrument import key
 
@@ -25,7 +25,7 @@ class Persons:
 
 
 @dataclass(frozen=True)
-class ScoredWave:
+class MeasuredWave:
     """`dimensions` are by `key`; `kind` says what the values are, and `size` counts persons."""
 
     name: str
@@ -55,7 +55,7 @@ def _first_cell(source: Source, name: str) -> str:
     return ""
 
 
-def read_measures(file: InputFile) -> ScoredWave:
+def read_measures(file: InputFile) -> list[MeasuredWave]:
     """The first plausible value where there is one, as estimates are too wide or too narrow."""
     source = open_source(file, {"id", "dimension", "theta", "method"})
     wide = scored_dimensions(source)
@@ -65,18 +65,20 @@ def read_measures(file: InputFile) -> ScoredWave:
     values = [source.require(p + ("pv1" if plausible else "theta"), remedy) for p in prefixes]
     scales = [source.find(f"{prefix}scale") for prefix in prefixes]
     labels = None if wide else source.require("dimension", remedy)
+    waves = None if source.find("waves") is None else source.find("wave")
     weighted_by = _first_cell(source, "weighted_by")
     weight = source.find(weighted_by) if weighted_by else None
 
-    coded = {column: CodedColumn() for column in (*scales, labels) if column is not None}
+    coded = {column: CodedColumn() for column in (*scales, labels, waves) if column is not None}
     columns = read_columns(source, coded, [*values, *([] if weight is None else [weight])], values)
     if not columns:
         raise InputError(f"{file.name} names too many scales or dimensions. {remedy}")
     weights = None if weight is None else columns[weight].weights()
     codes = {column: collector.finish() for column, collector in coded.items()}
     numbers = [columns[column].numbers() for column in values]
+    kind = "weighted " * (weights is not None) + ("plausible values" if plausible else "estimates")
 
-    def persons(name: str, k: int, rows: np.ndarray | bool = True) -> Persons:
+    def persons(name: str, k: int, rows: Bools) -> Persons:
         kept = rows & np.isfinite(numbers[k]) & (weights is None or weights > 0)
         named: frozenset[str] = frozenset()
         if (scale := scales[k]) is not None:
@@ -84,14 +86,15 @@ def read_measures(file: InputFile) -> ScoredWave:
             named = frozenset(text for text, n in zip(coded[scale].levels, used) if n and text)
         return Persons(name, numbers[k][kept], None if weights is None else weights[kept], named)
 
-    if labels is None:
-        found = [persons(name, k) for k, name in enumerate(wide)]
-    else:
-        found = [persons(name, 0, codes[labels] == k) for name, k in coded[labels].levels.items()]
-    kind = "plausible values" if plausible else "estimates"
-    return ScoredWave(
-        file.name,
-        kind if weights is None else f"weighted {kind}",
-        len(numbers[0]) if labels is None else int(np.bincount(codes[labels]).max()),
-        {key(p.name): p for p in found if len(p.values)},
-    )
+    def wave(name: str, rows: Bools) -> MeasuredWave:
+        if labels is None:
+            found, size = [persons(own, k, rows) for k, own in enumerate(wide)], rows.sum()
+        else:
+            named = coded[labels].levels.items()
+            found = [persons(own, 0, rows & (codes[labels] == k)) for own, k in named]
+            size = np.bincount(codes[labels][rows]).max()
+        return MeasuredWave(name, kind, int(size), {key(p.name): p for p in found if len(p.values)})
+
+    if waves is None:
+        return [wave(file.name, np.ones(len(numbers[0]), bool))]
+    return [wave(name, codes[waves] == k) for name, k in coded[waves].levels.items()]

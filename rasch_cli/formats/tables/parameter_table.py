@@ -9,6 +9,7 @@ from rasch_cli.core.thresholds import thresholds
 from rasch_cli.formats import limits
 from rasch_cli.formats.codebook.codes import format_codes, format_missing
 from rasch_cli.formats.io.writers import Table
+from rasch_cli.formats.tables.derived_record import DERIVED, item_columns, members_of, rows_after
 from rasch_cli.formats.tables.design_record import IN_PARAMETERS, record_cells
 from rasch_cli.formats.tables.link_errors import format_link_errors
 from rasch_cli.formats.tables.marking_record import MARKING, marking_columns
@@ -47,6 +48,7 @@ PARAMETERS = Schema(
         "codes": TEXT,
         "missing": TEXT,
         # The columns from here on are written only where they have something to say.
+        **DERIVED,
         **MARKING,
         **dict.fromkeys(IN_PARAMETERS.values(), TEXT),
         "unused": TEXT,
@@ -116,7 +118,9 @@ def parameter_table(calibration: Calibration) -> Table:
     codes = [format_codes(item.codes) if calibration.has_codes else "" for item in instrument.items]
     scales = [metric.scale for metric in calibration.metrics]
     history = json.dumps(calibration.provenance, separators=(",", ":"))
-    marking = marking_columns([instrument.items[i].marking for i in of_item])
+    items = [instrument.items[i] for i in of_item]
+    members = [member for _, member in members_of(instrument)]
+    marking = marking_columns([item.marking for item in (*items, *members)])
     settings = {
         "estimator": method.estimator,
         "model": method.model,
@@ -125,7 +129,7 @@ def parameter_table(calibration: Calibration) -> Table:
         **record_cells(method.design, IN_PARAMETERS),
         "fit_regress": format_missing(method.regress),
         "fit_origin": method.origin,
-        "format": FORMAT if marking else 1,
+        "format": FORMAT if marking or instrument.derived else 1,
         **({} if np.isnan(method.df) else {"fit_df": method.df}),
     }
     columns = {
@@ -143,8 +147,21 @@ def parameter_table(calibration: Calibration) -> Table:
         **{f"cov_{k + 1}": column for k, column in enumerate(calibration.cov.T)},
         "codes": [codes[i] for i in of_item],
         "missing": [format_missing(instrument.items[i].missing) for i in of_item],
+        **item_columns(items),
         **marking,
         **_optional_columns(calibration),
         "provenance": [history] + [""] * (size - 1),
     }
+    if after := rows_after(calibration):
+        columns = _extended(columns, size, after)
     return PARAMETERS.table(columns, calibration.extra)
+
+
+def _extended(columns: Table, size: int, rows: list[dict[str, object]]) -> Table:
+    """With these rows after the first `size`. A column that runs on into them keeps its cells."""
+    extended = {}
+    for name in dict.fromkeys([*columns, *(name for row in rows for name in row)]):
+        blank = "" if PARAMETERS.columns[name] in (TEXT, WORD) else np.nan
+        cells = list(columns.get(name, [blank] * size))
+        extended[name] = cells + [row.get(name, blank) for row in rows[len(cells) - size :]]
+    return extended

@@ -13,6 +13,13 @@ from rasch_cli.formats.codebook.entries import check_size, read_codes, read_dime
 from rasch_cli.formats.io.cells import number_text
 from rasch_cli.formats.io.small_table import SmallTable, column_key, first_spellings, repeats
 from rasch_cli.formats.io.sources import InputFile
+from rasch_cli.formats.tables.derived_record import (
+    DERIVED,
+    completed,
+    other_rows,
+    recorded,
+    severities_for,
+)
 from rasch_cli.formats.tables.design_record import IN_PARAMETERS, read_record
 from rasch_cli.formats.tables.link_errors import stored_link_errors
 from rasch_cli.formats.tables.marking_record import MARKING, has_markings, read_marking_record
@@ -48,6 +55,9 @@ def _add_steps(table: SmallTable) -> None:
 def open_steps(file: InputFile, kind: str = "a parameter table") -> SmallTable:
     """Open a table of `item, step, xi`, and check what can be checked row by row."""
     table = SmallTable(file, ["item", "step"], kind, ["dimension", "xi"])
+    if (others := other_rows(table)).all():
+        raise InputError(f"{file.name} has no steps. Is it {kind}?")
+    table = table.only(~others)
     table.require_filled("item")
     if table.has("delta") and not table.has("xi"):
         _add_steps(table)
@@ -103,8 +113,8 @@ def _shared(
     return [given.get(group, blank) for group in range(owner.max() + 1)]
 
 
-def _instrument(table: SmallTable) -> tuple[Instrument, Ints]:
-    """The items, and the table's rows in the order of their steps."""
+def _instrument(table: SmallTable) -> tuple[Instrument, Ints, list[int]]:
+    """The items; the table's rows in the order of their steps; and the rows of their members."""
     names, dimensions = first_spellings(table.names("item")), read_dimensions(table)
     step = table.numbers("step")
     table.refuse_rows(np.isnan(step), "step", "a step is blank")
@@ -139,7 +149,8 @@ def _instrument(table: SmallTable) -> tuple[Instrument, Ints]:
     table.refuse_rows(keyed & (step > 1), "step", "an item with a key has only one step")
     rank = np.argsort(table.numbers("dimension_order"), kind="stable")
     items = by_dimension(items, (dimensions[row] for row in rank))
-    return Instrument(items), np.array([row for item in items for row in rows[item.name]])
+    items, members = completed(table, items, np.array([rows[item.name][0] for item in items]))
+    return Instrument(items), np.array([row for i in items for row in rows[i.name]]), members
 
 
 def _metrics(table: SmallTable, instrument: Instrument, order: Ints) -> tuple[Metric, ...]:
@@ -186,7 +197,8 @@ def _in_range(table: SmallTable, column: str, high: float = LARGEST**2) -> Float
 
 
 def calibration_of(table: SmallTable) -> Calibration:
-    instrument, order = _instrument(table)
+    instrument, order, members = _instrument(table)
+    severities, levels = severities_for(table, instrument)
     layout = instrument.layout
     xi_se = _in_range(table, "xi_se")[order]
     cov = np.column_stack([table.numbers(f"cov_{k + 1}")[order] for k in range(layout.m.max())])
@@ -202,7 +214,9 @@ def calibration_of(table: SmallTable) -> Calibration:
 
     header = table.source.header
     known = PARAMETERS.columns.keys() - (() if has_markings(table) else MARKING)
-    extra = {n: table.at(k) for k, n in enumerate(header) if n and column_key(n) not in known}
+    known -= DERIVED.keys() - set(recorded(table))
+    in_order = [*(table.rows[row] for row in order), *members, *levels]
+    extra = {n: table.whole.at(k) for k, n in enumerate(header) if n and column_key(n) not in known}
     status = table.texts("status")
     calibration = Calibration(
         instrument,
@@ -228,8 +242,9 @@ def calibration_of(table: SmallTable) -> Calibration:
         ),
         has_codes=bool(setting("codes")),
         has_thresholds=table.has("thurstone"),
-        extra={name: [cells[row] for row in order] for name, cells in extra.items()},
+        extra={name: [cells[row] for row in in_order] for name, cells in extra.items()},
         provenance=_provenance(table),
+        severities=tuple(severities),
     )
     if np.abs(calibration.logits).max() > 1000:
         raise InputError(

@@ -19,13 +19,13 @@ from rasch_cli.formats.tables.checks import (
 )
 from rasch_cli.formats.tables.constants import CONSTANTS, EVALUATION
 from rasch_cli.formats.tables.drift import DRIFT
-from rasch_cli.formats.tables.fits import COEFFICIENTS, COMPONENTS, SUMMARY
+from rasch_cli.formats.tables.fits import COEFFICIENTS, COMPONENTS, FACETS, SUMMARY
 from rasch_cli.formats.tables.latent import LATENT
 from rasch_cli.formats.tables.parameter_table import PARAMETERS
 from rasch_cli.formats.tables.parameters import LARGEST
 from rasch_cli.formats.tables.schema import COUNT, FLAG, NUMBER, TEXT, WORD, Schema
 from rasch_cli.formats.tables.score_table import CONVERSION, SCORES, scored_dimensions
-from rasch_cli.formats.tables.statistics import TREND
+from rasch_cli.formats.tables.statistics import DESCRIBE, TREND
 from rasch_cli.model.arrays import Floats
 from rasch_cli.model.instrument import key
 
@@ -33,8 +33,8 @@ KINDS = {
     schema.name: schema
     for schema in (
         *(PARAMETERS, SCORES, CONSTANTS, EVALUATION, CHECK, RELIABILITY, DEPENDENCE, DIF, DRIFT),
-        *(TREND, LATENT, COEFFICIENTS, COMPONENTS, CONVERSION, SUMMARY),
-        *(CHECK_SUMMARY, PERSON_FIT, CATEGORIES),
+        *(DESCRIBE, TREND, LATENT, COEFFICIENTS, COMPONENTS, CONVERSION, SUMMARY),
+        *(CHECK_SUMMARY, PERSON_FIT, CATEGORIES, FACETS),
     )
 }
 _MARKS = {column for kind in KINDS.values() for column in kind.marks.split()}
@@ -44,8 +44,8 @@ _MARKS = {column for kind in KINDS.values() for column in kind.marks.split()}
 class Result:
     """A small table. Each row has all of its kind's columns, with NaN or "" for blanks.
 
-    A trend's rows also have a `group`, from the column named `by`. `given` are the columns that
-    the file has, and `size` counts its rows, of which a long table keeps only those with a finding.
+    Rows of statistics also have a `group`, from the columns named `by`. `given` are the columns
+    that the file has, and `size` counts its rows, of which a long table keeps those with a finding.
     """
 
     name: str
@@ -64,10 +64,14 @@ class Result:
         return [row for row in self.rows if row[column] == value]
 
     def group_label(self, group: str) -> str:
-        """A bare code says little, so it goes with its column's name."""
-        if self.by and not any(character.isalpha() for character in group):
-            return f"{self.by} {group or '(blank)'}"
-        return group
+        return _labelled(self.by, group)
+
+
+def _labelled(column: str, group: str) -> str:
+    """A bare code says little, so it goes with its column's name."""
+    if column and not any(character.isalpha() for character in group):
+        return f"{column} {group or '(blank)'}"
+    return group
 
 
 def kind_of(file: InputFile) -> str:
@@ -130,19 +134,32 @@ def read_result(file: InputFile, name: str) -> Result:
         columns[column] = values.tolist()
     columns |= {column: table.flags(column).tolist() for column in kind.named(FLAG)}
     by = ""
-    if name == "trend":
-        before = table.source.header[: table.source.require("mean")]
-        by = next((column for column in before if column and key(column) not in columns), "")
-        columns["group"] = first_spellings(table.names(by)) if by else [""] * len(table)
-        _check_trend(table, columns)
+    if name in ("trend", "describe"):
+        before = table.source.header[: table.source.require("se")]
+        named = [column for column in before if column and key(column) not in columns]
+        labels = [first_spellings(table.names(column)) for column in named]
+        if name == "trend":
+            by, groups = "".join(named[:1]), labels[0] if labels else [""] * len(table)
+        else:  # Here a blank stands for everyone.
+            cells = zip(*labels) if labels else [()] * len(table)
+            groups = [
+                ", ".join(_labelled(*own) for own in zip(named, row) if own[1]) for row in cells
+            ]
+            by, columns["versus"] = (
+                " and ".join(named),
+                [v and _labelled("".join(named[-1:]), v) for v in columns["versus"]],
+            )
+        columns["group"] = groups
+        _check_statistics(table, columns)
     return Result(
         file.name, _rows(columns), by, frozenset(filter(table.has, kind.columns)), len(table)
     )
 
 
-def _check_trend(table: SmallTable, columns: dict[str, list[Any]]) -> None:
-    again = repeats(zip(columns["source"], columns["dimension"], columns["group"]))
-    table.refuse_rows(again, "source", "a mean is given twice", "Keep one row for each.")
+def _check_statistics(table: SmallTable, columns: dict[str, list[Any]]) -> None:
+    names = ("source", "dimension", "group", "versus", "statistic")
+    again = repeats(zip(*(columns[name] for name in names if name in columns)))
+    table.refuse_rows(again, "source", "an estimate is given twice", "Keep one row for each.")
     first: dict[str, str] = {}
     pairs = zip(columns["dimension"], columns["scale"])
     mixed = np.array([first.setdefault(name, scale) != scale for name, scale in pairs])

@@ -31,6 +31,7 @@ CONVERSION = Schema(
         "extreme": FLAG,
         "scale": TEXT,
         **dict.fromkeys(["sum", "lower", "upper", "sdc"], NUMBER),
+        **dict.fromkeys(["split_by", "group"], TEXT),
     },
 )
 

@@ -40,7 +40,7 @@ def alignment(calibration: Calibration) -> Figure:
         ]
     else:
         title = "Not aligned" if len(calibration.metrics) > 1 else "One dimension"
-        panels = [(calibration, title, "logits")]
+        panels = [(calibration, title, unit_name(calibration).partition(",")[0])]
     figure = style.canvas(3.5)
     row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     for axes, panel in zip(row, panels):

@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from rasch_cli.core import pcm
+from rasch_cli.core.forms import version_shares
 from rasch_cli.core.thresholds import thurstone_of
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.reporting import style
@@ -17,11 +18,11 @@ def information(calibration: Calibration) -> Figure:
     theta = np.linspace((thresholds - reach).min(), (thresholds + reach).max(), NODES)
     figure = style.canvas(3.1)
     left, right = figure.subplots(1, 2, sharex=True)
-    least_errors = []
+    least_errors, shares = [], version_shares(calibration)
     for d, (part, metric) in enumerate(zip(calibration.instrument.parts, calibration.metrics)):
         logits = metric.alpha * (theta - metric.s)
         prob = pcm.curves(part.layout, calibration.logits[part.steps], logits)[0]
-        total = metric.alpha**2 * pcm.score_moments(part.layout, prob)[1].sum(axis=0)
+        total = metric.alpha**2 * shares[part.items] @ pcm.score_moments(part.layout, prob)[1]
         look = style.series(d) if len(calibration.metrics) > 1 else style.line(d)
         look["markevery"] = (5 * d % MARKED_EVERY, MARKED_EVERY)
         left.plot(theta, total, markersize=4, **look)

@@ -1,14 +1,25 @@
 """Figures that list names down the side, under a heading for each dimension."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from rasch_cli.reporting import style
 
 # With more items than this, a figure gives up a row for each.
 MOST_NAMED = 60
 ROW = 0.165
+
+
+def panel_grid(figure: Figure, titles: Sequence[str], columns: int, room: float) -> list[Axes]:
+    """Titled panels that share `room` inches across."""
+    lines = -(-len(titles) // columns)
+    panels = [figure.add_subplot(lines, columns, k + 1) for k in range(len(titles))]
+    for axes, title in zip(panels, titles):
+        axes.set_title(style.fit(title, room / columns - 0.25, style.TITLE))
+    return panels
 
 
 @dataclass
@@ -18,6 +29,11 @@ class Rows:
     height: float = 0.0
     _labels: list[tuple[float, str, str]] = field(default_factory=list)
     _rules: list[float] = field(default_factory=list)
+
+    @property
+    def width(self) -> float:
+        """Of the longest name, in inches."""
+        return max(style.text_width(name, weight=weight) for _, name, weight in self._labels)
 
     def add(self, name: str, height: float = ROW, weight: str = "normal") -> float:
         """The middle of a new row."""

@@ -1,16 +1,13 @@
 """Means by wave and group, with 95% intervals."""
 
-from collections.abc import Sequence
-
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from rasch_cli.core.survey.inference import interval_factor
 from rasch_cli.formats.tables.results import Result
 from rasch_cli.model.arrays import Floats
 from rasch_cli.reporting import style
-from rasch_cli.reporting.figures.rows import ROW, Rows
+from rasch_cli.reporting.figures.rows import ROW, Rows, panel_grid
 from rasch_cli.reporting.names import short_names
 
 # More groups than this would tangle as lines, and get a row each.
@@ -42,14 +39,6 @@ def _offsets(count: int, span: float) -> Floats:
     return ((np.arange(count) + 0.5) / count - 0.5) * span
 
 
-def _grid(figure: Figure, titles: Sequence[str], columns: int, room: float) -> list[Axes]:
-    lines = -(-len(titles) // columns)
-    panels = [figure.add_subplot(lines, columns, k + 1) for k in range(len(titles))]
-    for axes, title in zip(panels, titles):
-        axes.set_title(style.fit(title, room / columns - 0.25, style.TITLE))
-    return panels
-
-
 def _lines(means: _Means) -> Figure:
     count, x = len(means.dimensions), np.arange(len(means.waves))
     columns = 2 if count == 4 or (count > 1 and len(x) > 8) else min(count, 3)
@@ -57,7 +46,7 @@ def _lines(means: _Means) -> Figure:
     widest = max(map(style.text_width, labels))
     upright = widest + 0.06 > (style.WIDTH / columns - 0.6) / len(x)
     figure = style.canvas(-(-count // columns) * (2.0 + upright * widest) + (count <= 3) * 0.8)
-    panels = _grid(figure, means.dimensions, columns, style.WIDTH - 0.9)
+    panels = panel_grid(figure, means.dimensions, columns, style.WIDTH - 0.9)
     for d, axes in enumerate(panels):
         for g, shift in enumerate(_offsets(len(means.groups), 0.25)):
             mean, error, look = means.mean[d, g], means.error[d, g], style.series(g)
@@ -87,8 +76,7 @@ def _dots(means: _Means) -> Figure:
     y = np.array([rows.add(name, height) for name in names])
     columns = len(titles) if len(titles) <= 5 else 4
     figure = style.canvas(-(-len(titles) // columns) * (rows.height + 0.65) + 0.25)
-    side = max(style.text_width(style.fit(name)) for name in names)
-    panels = _grid(figure, titles, columns, style.WIDTH - side - 0.1)
+    panels = panel_grid(figure, titles, columns, style.WIDTH - rows.width - 0.1)
     for d, axes in enumerate(panels):
         for middle in y[::2]:
             axes.axhspan(middle - height / 2, middle + height / 2, color="#f3f3f3", zorder=0)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from rasch_cli.core.thresholds import thurstone_of
-from rasch_cli.formats.tables.measures import ScoredWave
+from rasch_cli.formats.tables.measures import MeasuredWave
 from rasch_cli.model.arrays import Bools, Floats
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.instrument import key
@@ -73,7 +73,7 @@ def _row(axes: Axes, thresholds: Floats, xi: Floats, y: float) -> None:
         axes.plot(thresholds[k : k + 2], [y, y], **DISORDERED)
 
 
-def _legend(waves: Sequence[ScoredWave]) -> list[tuple[str, Artist]]:
+def _legend(waves: Sequence[MeasuredWave]) -> list[tuple[str, Artist]]:
     entries: list[tuple[str, Artist]] = []
     for k, (wave, name) in enumerate(zip(waves, short_names([wave.name for wave in waves]))):
         label = f"{style.fit(name, 1.4) if len(waves) > 1 else 'Persons'} ({wave.kind})"
@@ -83,7 +83,7 @@ def _legend(waves: Sequence[ScoredWave]) -> list[tuple[str, Artist]]:
 
 
 def wright(
-    calibration: Calibration, waves: Sequence[ScoredWave], chosen: Sequence[int] | None = None
+    calibration: Calibration, waves: Sequence[MeasuredWave], chosen: Sequence[int] | None = None
 ) -> Figure:
     instrument, thresholds = calibration.instrument, thurstone_of(calibration)
     chosen = range(len(instrument.items)) if chosen is None else chosen

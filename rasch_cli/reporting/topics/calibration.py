@@ -6,7 +6,7 @@ from rasch_cli.core.thresholds import thresholds
 from rasch_cli.errors import listing
 from rasch_cli.formats.tables.results import Result
 from rasch_cli.model.calibration import Calibration
-from rasch_cli.reporting.blocks import Block, Finding, captioned, topic
+from rasch_cli.reporting.blocks import Block, Finding, captioned, topic, value_range
 from rasch_cli.reporting.names import unit_name
 from rasch_cli.reporting.study import Study
 from rasch_cli.reporting.tables import grid, number
@@ -20,6 +20,7 @@ ESTIMATORS = {
 STATUSES = {
     "unconverged": "The fit did not converge, so these are not to be relied on",
     "sparse": "A category has few responses",
+    "negative": "These run against the rest of their dimension, and may need reversing",
     "merged": "Categories were merged",
     "anchored": "Held at given values",
 }
@@ -27,13 +28,15 @@ PLAIN_TABLES = {
     "summary": ("The fit", ""),
     "coefficients": ("Latent regression", "In fitted logits."),
     "components": ("Principal components of each item’s steps", ""),
+    "facets": ("Severity and fit", "A severe level gives lower ratings for the same work."),
     "conversion": ("From raw score to measure", "For a person who answers every item."),
 }
 
 
 def instrument_findings(label: str, calibration: Calibration) -> Iterator[Finding]:
     instrument = calibration.instrument
-    text = f"{count(len(instrument.items), 'item')} in {count(len(instrument.parts), 'dimension')}"
+    wholes = {item.whole: item for item in instrument.items}
+    text = f"{count(len(wholes), 'item')} in {count(len(instrument.parts), 'dimension')}"
     if len(instrument.parts) > 1:
         text += f" ({listing(instrument.dimensions, 12)})"
     if estimator := ESTIMATORS.get(calibration.method.estimator):
@@ -44,7 +47,17 @@ def instrument_findings(label: str, calibration: Calibration) -> Iterator[Findin
         if steps:
             items = instrument.layout.item_of_step[steps]
             details.append(f"{meaning}: {names(instrument.names[i] for i in items)}.")
+    if split := [f"{name} by {item.split.by}" for name, item in wholes.items() if item.split]:
+        details.append(f"Each group has its own steps: {names(split)}.")
+    for name, item in wholes.items():
+        if item.members:
+            details.append(f"{name} is the sum of {names(member.name for member in item.members)}.")
     yield Finding(topic("Instrument", label), f"{text}.", details)
+    for facet in instrument.facets:
+        own = [one for one in calibration.severities if one.level.facet == facet]
+        reach = value_range([(one.value, one.level.label) for one in own])
+        text = f"Measures are adjusted for {facet}, whose severity {reach}."
+        yield Finding(topic("Severity", label), text)
 
 
 def estimation_findings(label: str, table: Result) -> Iterator[Finding]:
@@ -59,7 +72,7 @@ def blocks(study: Study) -> Iterator[Block]:
             yield grid(captioned(caption, label), note, result.rows, list(result.rows[0]))
     for name, table in study.calibrations.items():
         instrument, found = table.instrument, thresholds(table)
-        rows = []
+        rows, label = [], study.label(name) if len(study.calibrations) > 1 else ""
         for i, item in enumerate(instrument.items):
             steps = instrument.layout.steps(i)
             words = {word for status in table.status[steps] for word in status.split("|")}
@@ -75,9 +88,18 @@ def blocks(study: Study) -> Iterator[Block]:
                 }
             )
         yield grid(
-            captioned("Item parameters", study.label(name) if len(study.calibrations) > 1 else ""),
+            captioned("Item parameters", label),
             f"Unit: {unit_name(table)}.",
             rows,
             list(rows[0]),
             headings={"location": "Location δ", "roots": "Thresholds λ"},
         )
+        if table.severities and not study.results["facets"]:
+            rows = [
+                {"dimension": one.dimension, "facet": one.level.facet, "level": one.level.label}
+                | {"n": one.n, "severity": one.value, "se": one.se}
+                for one in table.severities
+            ]
+            yield grid(
+                captioned("Severities", label), f"Unit: {unit_name(table)}.", rows, list(rows[0])
+            )

@@ -46,14 +46,16 @@ def blocks(study: Study) -> Iterator[Block]:
         )
         yield Drawing(
             captioned("Precision along the scale", label),
-            "For a person who answers every item of the dimension.",
+            "For a person who answers every item of the dimension"
+            + ", and one rating of severity 0" * bool(table.severities)
+            + ".",
             information.information(table),
         )
     for wave in study.measures:
         if wave.name not in drawn:
             lack = "parameter table for its dimensions" if wave.dimensions else "measure in it"
             yield f"{wave.name} is not drawn: there is no {lack}."
-    if study.measures and not study.results["trend"]:
+    if study.measures and not (study.results["trend"] or study.results["describe"]):
         yield _measures(study)
     yield from reliability.blocks(study)
     for label, result in study.each("latent"):
@@ -75,5 +77,5 @@ def _measures(study: Study) -> Grid:
             sd = np.average((persons.values - mean) ** 2, weights=persons.weights) ** 0.5
             cells = {"dimension": persons.name, "values": wave.kind, "n": len(persons.values)}
             rows.append({"source": study.label(wave.name), **cells, "mean": mean, "sd": sd})
-    note = "These describe the values in each file. To compare waves or groups, use rasch trend."
+    note = "These describe the values in each file. To compare waves or groups, use rasch describe."
     return grid("Persons", note, rows, ["source", "dimension", "values", "n", "mean", "sd"])

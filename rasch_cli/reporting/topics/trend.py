@@ -24,6 +24,23 @@ from rasch_cli.reporting.wording import count, names
 
 # With more groups than this, a trend is summed up rather than listed.
 MOST_GROUPS_LISTED = 4
+PLUS_MINUS = "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}"
+
+
+def _from_previous(rows: Sequence[dict[str, Any]]) -> bool:
+    """Whether changes count from the wave before. A table shows that only by its numbers."""
+    means: dict[tuple[str, str], list[float]] = {}
+    lead = 0.0
+    for row in known(rows, "mean"):
+        (own := means.setdefault((row["dimension"], row["group"]), [])).append(row["mean"])
+        if len(own) > 2 and not math.isnan(start := row["mean"] - row["change"]):
+            lead += abs(start - own[0]) - abs(start - own[-2])
+    return lead > 0
+
+
+def change_note(rows: Sequence[dict[str, Any]]) -> str:
+    start = "the wave before" if _from_previous(rows) else "the first wave that has a mean"
+    return f"Change is in the mean, from {start}."
 
 
 def _is_clear(row: dict[str, Any]) -> bool:
@@ -32,7 +49,7 @@ def _is_clear(row: dict[str, Any]) -> bool:
 
 def _change(row: dict[str, Any]) -> str:
     half = number(interval_factor(row["df"]) * row["change_se"])
-    margin = f"\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}{half}"
+    margin = PLUS_MINUS + half
     if math.isnan(row["change_se"]):
         return f"changed by {number(row['change'], signed=True)} (margin unknown)"
     if not _is_clear(row):
@@ -61,13 +78,14 @@ def findings(label: str, table: Result) -> Iterator[Finding]:
         rows = known(table.where("source", source), "change")
         by_dimension = {d: [row for row in rows if row["dimension"] == d] for d in dimensions}
         details = [f"{d}: {_changes(table, own)}." for d, own in by_dimension.items() if own]
-        text = f"From {waves[sources[0]]} to {waves[source]}, in scale units with 95% margins:"
-        first = {(row["dimension"], row["group"]) for row in table.where("source", sources[0])}
+        start = sources[sources.index(source) - 1 if _from_previous(table.rows) else 0]
+        text = f"From {waves[start]} to {waves[source]}, in scale units with 95% margins:"
+        first = {(row["dimension"], row["group"]) for row in table.where("source", start)}
         if late := [row for row in rows if (row["dimension"], row["group"]) not in first]:
             which = (
                 f"{row['dimension']} {table.group_label(row['group'])}".strip() for row in late
             )
-            details.append(f"These count from their own first wave: {names(which)}.")
+            details.append(f"These count from another wave: {names(which)}.")
         if details:
             yield Finding(
                 topic(f"Change by {table.by}" if table.by else "Change", label), text, details
@@ -100,7 +118,7 @@ def blocks(study: Study) -> Iterator[Block]:
         changes = ["change", "change_se"] if len(result.levels("source")) > 1 else []
         yield grid(
             captioned("Means and changes" if changes else "Means", label),
-            "Change is from the first wave that has a mean." if changes else "",
+            change_note(rows) if changes else "",
             rows,
             ["dimension", "group", "source", "n", "mean", "se", *changes],
             headings={"group": result.by},

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rasch_cli.core.estimation import estimability
-from rasch_cli.core.estimation.constraints import Anchors, build_constraints, starting_steps
+from rasch_cli.core.estimation.constraints import Anchors, constraints_and_start
 from rasch_cli.core.estimation.fits import (
     Fit,
     Settings,
@@ -20,7 +20,8 @@ from rasch_cli.core.estimation.marginal.likelihood import Model
 from rasch_cli.core.estimation.marginal.search import Optimum
 from rasch_cli.core.estimation.marginal.start import first_guess
 from rasch_cli.core.estimation.marginal.structure import Structure, determined, population_structure
-from rasch_cli.core.estimation.marginal.uncertainty import Estimates, estimates
+from rasch_cli.core.estimation.marginal.uncertainty import Estimates, estimates, needs_sandwich
+from rasch_cli.core.estimation.severities import item_steps, separated
 from rasch_cli.core.survey.variance import lack_of_support
 from rasch_cli.errors import Notes, NotEstimable
 from rasch_cli.model.arrays import Floats
@@ -66,12 +67,12 @@ def _normal(
 ) -> tuple[Search, Optimum]:
     constraints, steps, means, floating = [], [], [], []
     for part in responses.instrument.parts:
-        own = anchors.within(part)
-        constraints.append(build_constraints(part.layout, settings.model, own))
-        xi, shift = starting_steps(part.layout, responses.weighted_counts[part.categories], own)
+        counts = responses.weighted_counts[part.categories]
+        own, xi, shift = constraints_and_start(part, settings.model, anchors, counts)
+        constraints.append(own)
         steps.append(xi)
         means.append(shift)
-        floating.append(not own.any())
+        floating.append(not anchors.within(part).any())
     placed = determined(responses, structure, notes)
     model = Model(
         responses, structure, placed, constraints, np.array(floating), responses.delivery.adaptive
@@ -121,7 +122,7 @@ def _summaries(optimum: Optimum, found: Estimates) -> list[Summary]:
         Summary(
             part.name,
             int(factor.answering[rows].sum()),
-            part.layout.n_items,
+            part.base.layout.n_items,
             count,
             likelihood.loglik,
             optimum.iterations,
@@ -151,7 +152,7 @@ def fit_marginal(
     search, optimum = _normal(responses, structure, anchors, settings, notes)
     summariser = Summariser(search.model)
     answers = 1.0 * (responses.scores.sum_answered(instrument.layout.m) > 0)
-    size = optimum.likelihood.vector.bounds[0] * (not responses.design.is_simple)
+    size = optimum.likelihood.vector.bounds[0] * needs_sandwich(responses)
     if reason := settings.errors and lack_of_support(responses.design, answers, size):
         notes.warn(f"the errors are blank: {reason}")
 
@@ -172,7 +173,7 @@ def fit_marginal(
 
     def fit_pooled() -> tuple[Floats, bool]:
         notes.progress("fitting all items as one dimension")
-        free = Anchors.none(instrument.layout)
+        free = Anchors.none(instrument.base.layout)
         search, pooled = _normal(responses.pooled(), structure, free, settings, Notes())
         if flexible:
             pooled = _flexible(search, pooled, shapes.departures(pooled.likelihood), 1)
@@ -180,5 +181,6 @@ def fit_marginal(
 
     pooled = pooled_or_blank(instrument, found.xi, fit_pooled, notes) if pool else np.nan * found.xi
     latent = summariser.latent(found.quantities, found.errors, instrument.dimensions, notes)
-    fit = Fit(found.xi, found.covariance, summaries)
-    return MarginalFit(fit, pooled, latent, "flexible" if flexible else "normal", optimum)
+    fit = separated(instrument, Fit(found.xi, found.covariance, summaries), anchors)
+    shape = "flexible" if flexible else "normal"
+    return MarginalFit(fit, item_steps(instrument, pooled), latent, shape, optimum)

@@ -10,6 +10,7 @@ from rasch_cli.core.estimation.marginal.search import Optimum
 from rasch_cli.core.numerics.arrowhead import ArrowheadInverse
 from rasch_cli.core.survey.variance import covariance
 from rasch_cli.model.arrays import Floats
+from rasch_cli.model.responses import Responses
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ def _at_origin(optimum: Optimum, summariser: Summariser, origin: str, values: Fl
         if origin == "items"
         else np.diag(floating) @ values[size:][: len(floating)]
     )
-    return values - np.vstack([origins.T > 0, summariser.origin_effects()]) @ zero
+    of_step = likelihood.model.responses.instrument.dimension_of_step
+    return values - np.vstack([np.eye(len(floating))[of_step], summariser.origin_effects()]) @ zero
 
 
 def _jacobian(optimum: Optimum, summariser: Summariser, count: int) -> Floats:
@@ -68,8 +70,13 @@ def _middle(optimum: Optimum) -> Floats:
     return middle
 
 
+def needs_sandwich(responses: Responses) -> bool:
+    """Under a design, or where a rater's impression of one piece of work ties its ratings."""
+    return not responses.design.is_simple or bool(responses.instrument.facets)
+
+
 def estimates(optimum: Optimum, summariser: Summariser, origin: str, errors: bool) -> Estimates:
-    """From the observed information, or a sandwich on it unless the sample is a simple one."""
+    """From the observed information, or a sandwich on it."""
     xi, quantities = optimum.parameters.xi, summariser.quantities(optimum.parameters)
     values = _at_origin(optimum, summariser, origin, np.concatenate([xi, quantities]))
     size, effective = len(xi), None
@@ -80,9 +87,11 @@ def estimates(optimum: Optimum, summariser: Summariser, origin: str, errors: boo
     )
     inverse = ArrowheadInverse(information(optimum.likelihood))
     influence = inverse @ jacobian.T
-    if not optimum.likelihood.model.responses.design.is_simple:
+    responses = optimum.likelihood.model.responses
+    if needs_sandwich(responses):
         middle = _middle(optimum)
-        jacobian, effective = influence.T @ middle, float(np.trace(inverse @ middle))
+        jacobian = influence.T @ middle
+        effective = None if responses.design.is_simple else float(np.trace(inverse @ middle))
     of_steps = jacobian[:size] @ influence[:, :size]
     variances = np.einsum("qp,pq->q", jacobian[size:], influence[:, size:])
     spread = np.sqrt(np.maximum(variances, 0))

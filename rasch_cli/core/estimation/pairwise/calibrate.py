@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from rasch_cli.core.estimation import estimability
-from rasch_cli.core.estimation.constraints import Anchors, build_constraints, starting_steps
+from rasch_cli.core.estimation.constraints import Anchors, constraints_and_start
 from rasch_cli.core.estimation.fits import (
     Fit,
     Settings,
@@ -16,6 +16,7 @@ from rasch_cli.core.estimation.fits import (
 from rasch_cli.core.estimation.pairwise.likelihood import PairLikelihood, pair_counts
 from rasch_cli.core.estimation.pairwise.sandwich import step_covariance
 from rasch_cli.core.estimation.pairwise.solver import Solution, solve
+from rasch_cli.core.estimation.severities import item_steps, separated
 from rasch_cli.errors import Cause, Notes, NotEstimable, refuse
 from rasch_cli.model.arrays import Floats
 from rasch_cli.model.instrument import Instrument
@@ -34,16 +35,12 @@ def _solve_dimensions(
     labels = instrument.step_labels
     solutions = []
     for part, block in zip(instrument.parts, blocks):
-        own = anchors.within(part)
+        own = margins[part.categories]
+        constraints, start, _ = constraints_and_start(part, settings.model, anchors, own)
+        centring = None if anchors.within(part).any() else part.centring
+        likelihood = PairLikelihood(part.layout, block)
         solutions.append(
-            solve(
-                PairLikelihood(part.layout, block),
-                build_constraints(part.layout, settings.model, own),
-                starting_steps(part.layout, margins[part.categories], own)[0],
-                None if own.any() else part.layout.centring,
-                settings,
-                labels[part.steps],
-            )
+            solve(likelihood, constraints, start, centring, settings, labels[part.steps])
         )
     return solutions
 
@@ -75,7 +72,7 @@ def fit_pairwise(
         Summary(
             part.name,
             int(np.count_nonzero(scores.items(part.items).sum_answered(np.ones(n, np.int16)))),
-            n,
+            part.base.layout.n_items,
             solution.parameters,
             solution.loglik,
             solution.iterations,
@@ -92,14 +89,14 @@ def fit_pairwise(
     def fit_pooled() -> tuple[Floats, bool]:
         if sign := responses.delivery.routed_across:
             raise NotEstimable(sign)
-        free = Anchors.none(instrument.layout)
+        free = Anchors.none(instrument.base.layout)
         [solution] = _solve_dimensions(instrument.pooled(), counts, free, settings)
         return solution.xi, solution.converged
 
-    pooled = pooled_or_blank(instrument, xi, fit_pooled, notes)
+    pooled = item_steps(instrument, pooled_or_blank(instrument, xi, fit_pooled, notes))
     notes.progress("computing errors")
     if not settings.errors:
-        return Fit(xi, None, summaries), pooled
+        return separated(instrument, Fit(xi, None, summaries), anchors), pooled
     covariance, informative = step_covariance(responses, solutions, notes)
     # With V = H⁻¹ J H⁻¹, tr(H⁻¹ J) = tr(H V).
     summaries = [
@@ -112,4 +109,4 @@ def fit_pairwise(
             summaries, solutions, informative, (part.steps for part in instrument.parts)
         )
     ]
-    return Fit(xi, covariance, summaries), pooled
+    return separated(instrument, Fit(xi, covariance, summaries), anchors), pooled

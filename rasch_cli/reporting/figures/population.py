@@ -1,0 +1,184 @@
+"""What `describe` found: distributions, shares at levels, and gaps, with a row for each group."""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import PercentFormatter
+
+from rasch_cli.core.survey.inference import interval_factor
+from rasch_cli.formats.tables.results import Result
+from rasch_cli.reporting import style
+from rasch_cli.reporting.figures.rows import ROW, Rows, panel_grid
+from rasch_cli.reporting.names import short_names
+
+MOST_ROWS = 300
+# With more groups than this, they are ranked by their means.
+MOST_UNRANKED = 5
+EVERYONE = "Everyone"
+# One group's rows of the table in one wave and dimension, by statistic.
+Cell: TypeAlias = dict[str, dict[str, Any]]
+
+
+def numbered(table: Result, prefix: str) -> list[tuple[float, str]]:
+    """The percentiles or the levels of a table, in rising order, each with its statistic."""
+    found = []
+    for name in table.levels("statistic"):
+        try:
+            found += [(float(name.removeprefix(prefix)), name)] if name.startswith(prefix) else []
+        except ValueError:  # A row that the user added.
+            continue
+    return sorted(found)
+
+
+def cells(table: Result, gaps: bool) -> dict[tuple[str, str, str], Cell]:
+    """By group, source and dimension: those of differences, or else the others."""
+    found: dict[tuple[str, str, str], Cell] = {}
+    for row in table.rows:
+        if bool(row["versus"]) == gaps and not math.isnan(row["estimate"]):
+            place = row["group"], row["source"], row["dimension"]
+            found.setdefault(place, {})[row["statistic"]] = row
+    return {place: cell for place, cell in found.items() if "mean" in cell}
+
+
+def margin(row: dict[str, Any], error: str = "se") -> float:
+    return float(interval_factor(row["df"]) * row[error])
+
+
+def obstacle(kind: str, table: Result) -> str | None:
+    """Why a figure of this kind cannot be drawn from a table, if it cannot."""
+    if kind == "levels" and not numbered(table, "at_least_"):
+        return "has no levels; describe --levels adds them"
+    if not (found := cells(table, kind == "gaps")):
+        return "has no gaps; describe --versus adds them" if kind == "gaps" else "has no means"
+    if (rows := len({place[:2] for place in found})) > MOST_ROWS:
+        return f"has {rows:,} groups in all waves, and a figure holds {MOST_ROWS}"
+    return None
+
+
+def _groups(found: dict[tuple[str, str, str], Cell]) -> list[str]:
+    means: dict[str, list[float]] = {}
+    for (group, _, _), cell in found.items():
+        means.setdefault(group, []).append(cell["mean"]["estimate"])
+    if len(means.keys() - {""}) <= MOST_UNRANKED:
+        return list(means)
+    return sorted(means, key=lambda group: (bool(group), -np.mean(means[group])))
+
+
+def _figure(
+    table: Result, gaps: bool, label: str, draw: Callable[[Axes, float, Cell], None]
+) -> Figure:
+    """A panel for each dimension, in which `draw` puts each group and wave at its height."""
+    found, sources, dimensions = (
+        cells(table, gaps),
+        table.levels("source"),
+        table.levels("dimension"),
+    )
+    rows, heights, groups = Rows(), {}, _groups(found)
+    waves, present = dict(zip(sources, short_names(sources))), {place[:2] for place in found}
+    height = ROW if len(present) > 12 else 0.26
+    for group in groups:
+        if len(sources) > 1 and groups != [""]:
+            rows.heading(group or EVERYONE)
+        for source in (source for source in sources if (group, source) in present):
+            name = waves[source] if len(sources) > 1 else group or EVERYONE
+            heights[group, source] = rows.add(name, height)
+    columns = len(dimensions) if len(dimensions) <= 4 else 3
+    figure = style.canvas(-(-len(dimensions) // columns) * (rows.height + 0.65) + 0.45)
+    panels = panel_grid(figure, dimensions, columns, style.WIDTH - rows.width - 0.1)
+    for (group, source, dimension), cell in found.items():
+        draw(panels[dimensions.index(dimension)], heights[group, source], cell)
+    for d, axes in enumerate(panels):
+        rows.apply(axes, named=d % columns == 0)
+        if d:
+            axes.sharex(panels[0])
+    panels[0].autoscale(axis="x")
+    panels[0].locator_params(axis="x", nbins=8 if columns == 1 else 4 if columns <= 3 else 3)
+    panels[(len(panels) - 1) // columns * columns].set_xlabel(label, loc="left")
+    return figure
+
+
+def _mean(axes: Axes, y: float, row: dict[str, Any], filled: bool = True) -> None:
+    x, reach = row["estimate"], margin(row)
+    axes.hlines(y, x - reach, x + reach, color=style.INK, linewidth=1.2, zorder=3)
+    face = style.INK if filled else "white"
+    axes.plot(x, y, "o", color=style.INK, markerfacecolor=face, markersize=3.5, zorder=4)
+
+
+def _shades(count: int, low: float, high: float) -> list[Any]:
+    return list(colormaps["Blues"](np.linspace(low, high, count)))
+
+
+def distribution(table: Result) -> Figure:
+    """Bands run between pairs of percentiles from the outside in, and a middle one is a tick."""
+    names = [name for _, name in numbered(table, "p")]
+    pairs = list(zip(names[: len(names) // 2], names[::-1]))
+    middle = names[len(pairs) : len(names) - len(pairs)]
+    shades, by_sd = _shades(max(len(pairs), 1), 0.22, 0.55), not pairs
+
+    def draw(axes: Axes, y: float, cell: Cell) -> None:
+        value = {name: row["estimate"] for name, row in cell.items()}
+        ends = [(value.get(low, np.nan), value.get(high, np.nan)) for low, high in pairs]
+        if by_sd and "sd" in value:
+            ends = [(value["mean"] - value["sd"], value["mean"] + value["sd"])]
+        for (low, high), shade in zip(ends, shades):
+            axes.barh(y, high - low, 0.12, low, color=shade, linewidth=0, zorder=2)
+        for name in middle:
+            axes.vlines(value.get(name, np.nan), y - 0.07, y + 0.07, style.COLOURS[1], zorder=3)
+        axes.use_sticky_edges = False
+        _mean(axes, y, cell["mean"])
+
+    figure = _figure(table, False, "Measure", draw)
+    bands = [f"Percentiles {low[1:]} to {high[1:]}" for low, high in pairs]
+    bands += ["Mean ± sd"] * (by_sd and "sd" in table.levels("statistic"))
+    tick = style.swatch(color=style.COLOURS[1], marker="|", linestyle="", markersize=9)
+    entries = [
+        ("Mean, with 95% interval", style.swatch(color=style.INK, marker="o", markersize=3.5)),
+        *((f"Percentile {name[1:]}", tick) for name in middle),
+        *((band, Patch(color=shade)) for band, shade in zip(bands, shades)),
+    ]
+    style.add_legend(figure, entries)
+    return figure
+
+
+def levels(table: Result) -> Figure:
+    cuts = numbered(table, "at_least_")
+    shades = _shades(len(cuts) + 1, 0.12, 0.9)
+
+    def draw(axes: Axes, y: float, cell: Cell) -> None:
+        below = [0, *(1 - cell.get(name, {}).get("estimate", np.nan) for _, name in cuts), 1]
+        axes.barh(y, np.diff(below), 0.13, below[:-1], color=shades, linewidth=0, zorder=2)
+
+    figure = _figure(table, False, "Share of persons", draw)
+    figure.axes[0].set(
+        xlim=(0, 1), xticks=[0, 0.5, 1] if len(figure.axes) > 1 else np.arange(5) / 4
+    )
+    figure.axes[0].xaxis.set_major_formatter(PercentFormatter(1))
+    edges = [f"{cut:g}".replace("-", "−") for cut, _ in cuts]
+    between = (f"{low} to under {high}" for low, high in zip(edges, edges[1:]))
+    names = [f"Under {edges[0]}", *between, f"{edges[-1]} or more"]
+    style.add_legend(figure, [(name, Patch(color=shade)) for name, shade in zip(names, shades)])
+    return figure
+
+
+def gaps(table: Result) -> Figure:
+    def draw(axes: Axes, y: float, cell: Cell) -> None:
+        _mean(axes, y, cell["mean"], abs(cell["mean"]["estimate"]) > margin(cell["mean"]))
+
+    versus = style.fit(next(filter(None, table.levels("versus"))))
+    figure = _figure(table, True, f"Mean less that of {versus}, with 95% interval", draw)
+    for axes in figure.axes:
+        axes.axvline(0, color=style.GREY, linewidth=0.8)
+    figure.axes[0].autoscale(axis="x")
+    marks = (("Clear of 0", style.INK), ("Not clear of 0", "white"))
+    look = {"color": style.INK, "marker": "o", "markersize": 3.5}
+    style.add_legend(figure, [(n, style.swatch(markerfacecolor=face, **look)) for n, face in marks])
+    return figure
+
+
+FIGURES = {"distribution": distribution, "levels": levels, "gaps": gaps}

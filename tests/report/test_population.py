@@ -1,0 +1,83 @@
+"""The figures and the report's section on the table of `describe`."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rasch_cli.formats.io.sources import InputFile
+from rasch_cli.formats.tables.results import read_result
+from rasch_cli.reporting.figures import population
+from tests.support import rasch
+
+EVERYTHING = ("--versus", "1", "--percentiles", "10,50,90", "--levels", "450,550")
+
+
+def described(*options, groups=3, means=(500,)):
+    """Waves of given plausible values, in which each group lies 30 above the one before."""
+    rng, names = np.random.default_rng(0), []
+    for k, mean in enumerate(means):
+        group = np.arange(3000) % groups
+        values = rng.normal(mean + 30 * group, 80) + rng.normal(0, 10, (3, 3000))
+        frame = pd.DataFrame(values.T, columns=["pv1math", "pv2math", "pv3math"])
+        names.append(f"wave{k + 1}.csv")
+        frame.assign(region=group + 1).to_csv(names[-1], index=False)
+    result = rasch("describe", *names, "--pv", "pv*math", "--by", "region", *options, "-o", "d.csv")
+    assert result.code == 0, result.err
+    return read_result(InputFile("d.csv"), "describe")
+
+
+def estimates(table, statistic):
+    return [cell[statistic]["estimate"] for cell in population.cells(table, False).values()]
+
+
+def test_bands_run_between_the_percentiles(here):
+    table = described(*EVERYTHING)
+    [axes] = population.distribution(table).axes
+    np.testing.assert_allclose([bar.get_x() for bar in axes.patches], estimates(table, "p10"))
+    ends = [bar.get_x() + bar.get_width() for bar in axes.patches]
+    np.testing.assert_allclose(ends, estimates(table, "p90"))
+    assert [text.get_text() for text in axes.texts] == [
+        "Everyone",
+        "region 1",
+        "region 2",
+        "region 3",
+    ]
+
+
+def test_each_groups_shares_add_up_to_everybody(here):
+    table = described(*EVERYTHING)
+    widths = np.reshape(
+        [bar.get_width() for bar in population.levels(table).axes[0].patches], (4, 3)
+    )
+    np.testing.assert_allclose(widths.sum(axis=1), 1)
+    np.testing.assert_allclose(widths[:, 2], estimates(table, "at_least_550"))
+
+
+def test_gaps_are_drawn_at_their_estimates(here):
+    table = described(*EVERYTHING)
+    marks = [line.get_xdata()[0] for line in population.gaps(table).axes[0].lines[:2]]
+    means = pd.read_csv("wave1.csv").groupby("region").mean().mean(axis=1)
+    assert marks == pytest.approx(list(means[1:] - means[1]))
+
+
+def test_a_figure_that_the_table_cannot_give_names_the_option(here):
+    described()
+    assert "Mean ± sd" in rasch("plot", "distribution", "d.csv").out.decode()
+    rasch("plot", "levels", "d.csv").refused(3, "--levels")
+    rasch("plot", "gaps", "d.csv").refused(3, "--versus")
+    described(groups=301)
+    rasch("plot", "distribution", "d.csv").refused(3, "302 groups")
+
+
+@pytest.mark.parametrize(
+    ("against", "start"), [("first", "the first wave"), ("previous", "the wave before")]
+)
+def test_the_report_has_distributions_levels_and_gaps(here, against, start):
+    table = described(*EVERYTHING, "--against", against, means=(460, 480, 500))
+    page = rasch("report", "d.csv").out.decode()
+    for words in ("Distributions", "Shares at each level", "less that of region 1", "P90", start):
+        assert words in page
+    mean = population.cells(table, False)["", "wave3.csv", "math"]["mean"]["estimate"]
+    assert re.search(rf"math: mean {mean:.2f}\s±", page)
