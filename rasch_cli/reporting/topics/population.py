@@ -88,7 +88,7 @@ def blocks(study: Study) -> Iterator[Block]:
     for label, table in study.each("describe"):
         percentiles = {name: f"P{percent:g}" for percent, name in numbered(table, "p")}
         shares = {name: f"% from {cut:g}" for cut, name in numbered(table, "at_least_")}
-        moments = [name for name in ("mean", "sd") if name in table.levels("statistic")]
+        moments: list[str] = [name for name in ("mean", "sd") if name in table.levels("statistic")]
         shown: dict[str, list[tuple[str, list[str]]]] = {
             "distribution": [("Means and spreads", moments), ("Percentiles", list(percentiles))],
             "levels": [("Shares at or above each level", list(shares))],
