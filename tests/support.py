@@ -7,6 +7,7 @@ import sys
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
 from pathlib import Path
+from string import ascii_lowercase
 from unittest import mock
 
 import numpy as np
@@ -115,7 +116,7 @@ def instrument_of(*dimensions):
     """Each argument lists the numbers of steps of one dimension's items, named a1, a2, b1, ..."""
     return Instrument(
         Item(f"{name}{i + 1}", name, code_range(0, m))
-        for name, steps in zip("abcdefghijklmnop", dimensions)
+        for name, steps in zip([*ascii_lowercase, *(2 * c for c in ascii_lowercase)], dimensions)
         for i, m in enumerate(steps)
     )
 

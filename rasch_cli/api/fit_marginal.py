@@ -56,7 +56,9 @@ def fit_marginal(
         call.notes.say(f"earlier answers chose the items: {data.delivery.routed_across}")
     latent, coefficients = found.latent, found.latent.coefficients
     settled = {"regress": regress, "origin": origin, "shape": found.shape}
-    fitted = job.calibration("marginal", found.fit, found.pooled, **settled)
+    fitted = job.calibration(
+        "marginal", found.fit, found.pooled, found.optimum.likelihood, **settled
+    )
     spreads = np.sqrt(latent.variance.value).tolist()
     metrics = tuple(replace(m, latent_sd=sd) for m, sd in zip(fitted.metrics, spreads))
     fitted = replace(fitted, metrics=metrics)

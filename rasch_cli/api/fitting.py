@@ -112,8 +112,13 @@ class FitJob:
     def size(self) -> DesignSize:
         return design_size(self.responses.design, self.responses.scores.n_persons)
 
-    def calibration(self, estimator: str, fit: Fit, pooled: Floats, **more: Any) -> Calibration:
-        """The fit in its own logits. `more` are further fields of its `Method`."""
+    def calibration(
+        self, estimator: str, fit: Fit, pooled: Floats, likelihood: Any = None, **more: Any
+    ) -> Calibration:
+        """The fit in its own logits. `likelihood` is a marginal fit's.
+
+        `more` are further fields of its `Method`.
+        """
         size, reading = self.size, self.reading
         df = size.df if size.clusters or size.replicates else np.nan
         declared = reading.delivery.removeprefix("auto")
@@ -121,7 +126,7 @@ class FitJob:
             estimator, self.settings.model, reading.design, df=df, delivery=declared, **more
         )
         table = to_calibration(self.responses, fit, pooled, self.anchors, method, self.opposed)
-        return replace(table, p=shares(self.responses, table, self.call.notes))
+        return replace(table, p=shares(self.responses, table, self.call.notes, likelihood))
 
     def _on_anchors_scale(self, fitted: Calibration) -> Calibration:
         if not self.anchors.any():

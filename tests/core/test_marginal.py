@@ -89,8 +89,12 @@ def likelihood_at_a_point(dimensions, model="pcm", population="one normal", **de
 
 
 def as_matrix(arrowhead):
-    own = block_diag(*arrowhead.own)
-    return np.block([[arrowhead.shared, arrowhead.cross.T], [arrowhead.cross, own]])
+    bounds, table = arrowhead.bounds, arrowhead.table
+    shared = bounds[0]
+    own = [table[a:b, shared : shared + b - a] for a, b in zip(bounds, bounds[1:])]
+    lower = block_diag(np.zeros((shared, shared)), *own)
+    lower[:, :shared] = table[:-1, :shared]
+    return np.tril(lower) + np.tril(lower, -1).T
 
 
 @pytest.mark.parametrize(
@@ -100,6 +104,7 @@ def as_matrix(arrowhead):
         ([[1, 1], [2, 1], [3, 1]], "pcm", "own covariances"),
         ([[2, 2], [3, 3]], "rsm", "one mixture"),
         ([[1, 2, 3]], "pcm", "mixtures"),
+        ([[6] * 6, [2, 2]], "rsm", "mixtures"),
         ([[1, 2], [2, 1]], "pcm", "mixtures"),
     ],
 )
@@ -118,9 +123,9 @@ def test_derivatives(dimensions, model, population):
 
 def test_an_arrowhead_s_inverse_is_the_inverse():
     rng, arrowhead = np.random.default_rng(0), Arrowhead(np.array([3, 5, 9]))
-    for block, places in enumerate(([0, 2, 3, 4, -1], [1, 2, 0, 8, 5, 6, 7])):
+    for places in map(np.array, ([0, 2, 3, 4, -1], [1, 2, 0, 8, 5, 6, 7])):
         half = rng.normal(size=(len(places), 20))
-        arrowhead.add(block, np.array(places), half @ half.T)
+        arrowhead.add(places, places, half @ half.T)
     product = ArrowheadInverse(arrowhead) @ as_matrix(arrowhead)
     np.testing.assert_allclose(product, np.eye(9), atol=1e-12)
 

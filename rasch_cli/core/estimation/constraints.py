@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rasch_cli.errors import Cause, InputError
-from rasch_cli.model.arrays import Bools, Floats
+from rasch_cli.model.arrays import Bools, Floats, Matrix
 from rasch_cli.model.facets import Facets
 from rasch_cli.model.instrument import Part, level_key
 from rasch_cli.model.layout import Layout
@@ -68,6 +68,19 @@ class Constraints:
 
     def nearest(self, xi: Floats) -> Floats:
         return self.reduce(xi - self.offset)
+
+    def staged(self) -> tuple["Constraints", "Constraints"]:
+        """This map as two: one for each person's scores, and the rest for their sums.
+
+        A basis that is much narrower than the steps is cheaper to apply first.
+        """
+        if 3 * self.size <= len(self.offset):
+            return self, Constraints(np.zeros(self.size), None)
+        return Constraints(self.offset, None), self
+
+    def reduce_rows(self, per_step: Matrix) -> Matrix:
+        """x basis, in the precision of x."""
+        return per_step if self.basis is None else per_step @ self.basis.astype(per_step.dtype)
 
     def reduce_square(self, matrix: Floats) -> Floats:
         return self.reduce(self.reduce(matrix).T)

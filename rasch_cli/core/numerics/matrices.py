@@ -20,6 +20,19 @@ def gram(left: Matrix, right: Matrix | None = None) -> Floats:
     return dense(left.T @ (left if right is None else right))
 
 
+def runs(labels: Ints) -> list[slice]:
+    """The stretches over which the labels, which are not negative, stay the same."""
+    edges = np.flatnonzero(np.diff(labels, prepend=-1, append=-1)).tolist()
+    return [slice(a, b) for a, b in zip(edges, edges[1:])]
+
+
+def grams(left: Matrix, right: Matrix, spans: list[slice]) -> Floats:
+    """[spans, left's columns, right's]: leftᵀ right over each span of rows."""
+    if len(spans) == 1:
+        return gram(left, right)[None]
+    return np.array([gram(left[rows], right[rows]) for rows in spans])
+
+
 def take_rows(matrix: Matrix, rows: Ints) -> Matrix:
     return matrix.take(rows, axis=0) if is_dense(matrix) else matrix[rows]
 
@@ -73,5 +86,5 @@ def side_by_side(blocks: list[Matrix]) -> Matrix:
 
 
 def error_precision(n_persons: int) -> Any:
-    """Single precision halves the cost of errors on large samples and moves them by 1e-7."""
+    """Single precision halves the cost of large samples, and moves sums over them by 1e-7."""
     return np.float32 if n_persons > 10_000 else np.float64

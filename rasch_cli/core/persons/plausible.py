@@ -13,6 +13,7 @@ import hashlib
 
 import numpy as np
 
+from rasch_cli.core.numerics.matrices import runs
 from rasch_cli.core.numerics.parallel import ordered_map
 from rasch_cli.core.persons.cluster_effects import ClusterEffects
 from rasch_cli.core.persons.conjugate import draw_normal, draw_precision
@@ -28,11 +29,6 @@ BLOCK_CELLS = 150_000
 LEAST_INFORMATION = 15.0
 # Clusters of fewer persons than this, on average, cannot be told from the persons.
 SMALLEST_CLUSTERS = 1.5
-
-
-def _runs(labels: Ints) -> list[slice]:
-    edges = np.flatnonzero(np.diff(labels, prepend=-1, append=-1)).tolist()
-    return [slice(a, b) for a, b in zip(edges, edges[1:])]
 
 
 class _Sampler:
@@ -59,10 +55,10 @@ class _Sampler:
         ]
         self.first, self.gradient = start.shapes.first[shape], np.zeros_like(self.theta)
         self.component = self.first.copy()
-        self.by_shape = [(int(shape[run.start]), run) for run in _runs(shape)]
-        self.group_starts = np.array([run.start for run in _runs(self.group)])
+        self.by_shape = [(int(shape[run.start]), run) for run in runs(shape)]
+        self.group_starts = np.array([run.start for run in runs(self.group)])
         self.blocks = []
-        for run in _runs(start.shapes.sizes[shape]):
+        for run in runs(start.shapes.sizes[shape]):
             count = int(start.shapes.sizes[shape[run.start]])
             length = max(500, BLOCK_CELLS // (count * len(self.theta) * (len(self.theta) + 3)))
             edges = np.linspace(

@@ -7,6 +7,7 @@ is split by group, and a rated item's share is what a rater of severity 0 would 
 """
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,19 +20,31 @@ from rasch_cli.model.arrays import Floats, spans
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.responses import Responses
 
+if TYPE_CHECKING:
+    from rasch_cli.core.estimation.marginal.likelihood import MarginalLikelihood
+
 NODES = 101
+# In logits, for the population. Shares then move by a quarter of this at most.
+TOLERANCE = 1e-3
 
 
-def _expected_elsewhere(responses: Responses, table: Calibration, notes: Notes) -> Floats:
-    """For each step, the weight expected at or above it among those with no unrated answer."""
+def _population(responses: Responses, xi: Floats) -> "MarginalLikelihood":
     from rasch_cli.core.persons.population import own_population
 
     conditioned = replace(responses, covariates=implied_covariates(responses))
+    return own_population(conditioned, xi, "auto", Notes(), TOLERANCE).posteriors().likelihood
+
+
+def _expected_elsewhere(
+    responses: Responses, table: Calibration, fitted: "MarginalLikelihood | None", notes: Notes
+) -> Floats:
+    """For each step, the weight expected at or above it among those with no unrated answer."""
     instrument, xi = responses.instrument, table.logits_of(responses.instrument)
-    likelihood = own_population(conditioned, xi, "auto", Notes(), 1e-4).posteriors().likelihood
+    likelihood = fitted if fitted and fitted.is_mixture else _population(responses, xi)
     posterior, expected = likelihood.posterior, []
     for d, (part, factor) in enumerate(zip(posterior.parts, posterior.factors)):
-        mean, sd = posterior.mean[d], np.sqrt(posterior.covariance[d, d])
+        origin = (xi - likelihood.at.xi)[part.steps].mean()
+        mean, sd = posterior.mean[d] + origin, np.sqrt(posterior.covariance[d, d])
         nodes = np.linspace((mean - 5 * sd).min(), (mean + 5 * sd).max(), NODES)
         sd = np.maximum(sd, (nodes[1] - nodes[0]) / 2)
         plain = None
@@ -53,15 +66,23 @@ def _expected_elsewhere(responses: Responses, table: Calibration, notes: Notes) 
     return np.concatenate(expected)
 
 
-def shares(responses: Responses, table: Calibration, notes: Notes) -> Floats:
-    """Shares are blank where the sample's population cannot be estimated."""
+def shares(
+    responses: Responses,
+    table: Calibration,
+    notes: Notes,
+    fitted: "MarginalLikelihood | None" = None,
+) -> Floats:
+    """Shares are blank where the sample's population cannot be estimated.
+
+    The likelihood of a marginal fit saves estimating a flexible population again.
+    """
     observed = item_counts(responses)[1]
     instrument, selective = responses.instrument, responses.delivery.selective
     aligned_later = len(instrument.parts) > 1 and bool(instrument.facets or instrument.split_by)
     if not (selective or aligned_later):
         return observed
     try:
-        expected = _expected_elsewhere(responses, table, notes)
+        expected = _expected_elsewhere(responses, table, fitted, notes)
     except NotEstimable as error:
         notes.warn(
             f"p is blank, as not all items went to the same persons and {error.reason.rstrip('.')}"

@@ -25,6 +25,7 @@ from rasch_cli.model.link_errors import LinkErrors
 REMEDY = "It says which scale the scores are on; make the table again with score."
 # The values of several dimensions are read in one pass while they come to no more than this.
 CELLS_AT_ONCE = 16_000_000
+RECORDS = (*IN_SCORES.values(), "drawn_within", "waves")
 
 
 @dataclass(frozen=True)
@@ -146,12 +147,7 @@ class ScoreFile:
                 )
             ]
         needed = [f"{name}_{part}" for name in names for part in ("scale", "link_se")] + [*SETTINGS]
-        optional = [
-            *IN_SCORES.values(),
-            "drawn_within",
-            "waves",
-            *(f"{n}_link_errors" for n in names),
-        ]
+        optional = [*RECORDS, *(f"{name}_link_errors" for name in names)]
         places = {label: source.require(label, REMEDY) for label in needed}
         places |= {label: k for label in optional if (k := source.find(label)) is not None}
         if "waves" in places:
@@ -204,6 +200,12 @@ class ScoreFile:
             self.source, {self.source.require("method"): CodedColumn()} | coded, plain, numeric
         )
 
+    def _is_own(self, column: str) -> bool:
+        """Whether `score` made a column, which a pattern for replicates may happen to match."""
+        dimensions = "|".join(re.escape(key(name)) for name in self.dimensions)
+        scores = rf"({dimensions})_(theta|se|raw|items|extreme|pv\d+|adjust|scale|link_\w+|gain\w*)"
+        return column in (*SETTINGS, *RECORDS, "wave") or bool(re.fullmatch(scores, column))
+
     def person_columns(
         self, names: Sequence[str], records: Sequence[DesignRecord], with_ids: bool
     ) -> tuple[dict[str, PersonColumn], PersonColumn | None]:
@@ -212,7 +214,8 @@ class ScoreFile:
         kept = {key(name): source.require(name, "Carry it over by score --keep.") for name in names}
         numeric: set[int] = set()
         for record in records:
-            kept |= source.gather((), record.columns)
+            found = source.gather((), record.columns).items()
+            kept |= {name: k for name, k in found if self.foreign or not self._is_own(name)}
             numeric |= {
                 *source.gather((), record.only("weight", "count", "replicates").columns).values()
             }

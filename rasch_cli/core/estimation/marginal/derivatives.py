@@ -7,170 +7,215 @@ For a mixture, with r_k a person's posterior chance of component k and s_k their
 where I_k is the information under that one normal.
 """
 
-from itertools import groupby
 from typing import Any
 
 import numpy as np
 
+from rasch_cli.core.estimation.constraints import Constraints, joined
 from rasch_cli.core.estimation.marginal import information as normal
-from rasch_cli.core.estimation.marginal.likelihood import Cell, MarginalLikelihood
-from rasch_cli.core.numerics.arrowhead import Arrowhead
-from rasch_cli.core.numerics.matrices import error_precision, gram, scale_rows, side_by_side
+from rasch_cli.core.estimation.marginal.likelihood import MarginalLikelihood
+from rasch_cli.core.numerics.arrowhead import Arrowhead, packed_columns, packed_places
+from rasch_cli.core.numerics.matrices import (
+    error_precision,
+    gram,
+    grams,
+    runs,
+    scale_rows,
+    side_by_side,
+)
 from rasch_cli.core.numerics.parallel import ordered_map, summed
-from rasch_cli.model.arrays import Floats, Ints, Matrix, Rows
+from rasch_cli.model.arrays import Floats, Ints, Matrix, Rows, spans
 
 
-def _to_roots(matrix: Floats, root: Floats) -> Floats:
+def _root_jacobians(roots: Floats) -> Floats:
+    """For each root, how its covariance's triangle moves with its own."""
+    k, m, _ = normal.triangle(roots.shape[1])
+    return (k[:, None] == k) * roots[:, m[:, None], m] + (m[:, None] == k) * roots[:, k[:, None], m]
+
+
+def _to_roots(matrices: Floats, jacobians: Floats) -> Floats:
     """With the last rows and columns, of a covariance's triangle, turned into those of its root."""
-    k, m, _ = normal.triangle(len(root))
-    jacobian = (k[:, None] == k) * root[m[:, None], m] + (m[:, None] == k) * root[k[:, None], m]
-    matrix[-len(k) :] = jacobian.T @ matrix[-len(k) :]
-    matrix[:, -len(k) :] = matrix[:, -len(k) :] @ jacobian
-    return matrix
+    matrices, last = matrices.astype(float), slice(-jacobians.shape[1], None)
+    matrices[:, last] = jacobians.transpose(0, 2, 1) @ matrices[:, last]
+    matrices[:, :, last] = matrices[:, :, last] @ jacobians
+    return matrices
 
 
-def _constrained(likelihood: MarginalLikelihood, matrix: Floats) -> Floats:
-    """With the first rows and columns, of the steps, turned into those of the constraints' β."""
-    constraints = likelihood.vector.constraints
-    if constraints.basis is None or not constraints.size:
-        return matrix
-    size = len(constraints.offset)
-    for _ in range(2):
-        matrix = np.concatenate([constraints.reduce(matrix[:size]), matrix[size:]]).T
-    return matrix
-
-
-def _add_cell(likelihood: MarginalLikelihood, cell: Cell, upper: Floats, whole: Arrowhead) -> None:
-    vector, c = likelihood.vector, cell.component
-    matrix = _to_roots(np.triu(upper) + np.triu(upper, 1).T, likelihood.at.roots[c])
-    matrix, size = _constrained(likelihood, matrix), vector.constraints.size
-    coefficients = np.column_stack([vector.means[cell.group], vector.slopes])
-    places = np.concatenate([np.arange(size), coefficients.ravel(), vector.roots[c]])
-    if vector.offsets[c, 0] >= 0:  # An offset moves the persons just as the group's mean does.
-        rows = np.r_[: len(matrix), size : size + coefficients.size : coefficients.shape[1]]
-        matrix, places = matrix[np.ix_(rows, rows)], np.append(places, vector.offsets[c])
-    whole.add(cell.group, places, matrix)
+def _add_cells(
+    likelihood: MarginalLikelihood, rows: Ints, cross: Floats, prior: Floats, whole: Arrowhead
+) -> None:
+    """Add the stacked information of the cells to which these rows belong."""
+    vector, component = likelihood.vector, likelihood.component[rows]
+    means = vector.means[likelihood.group[likelihood.row_pattern[rows]]]
+    slopes = np.broadcast_to(vector.slopes, (len(rows), *vector.slopes.shape))
+    coefficients = np.concatenate([means[:, :, None], slopes], axis=2)
+    places = np.hstack([coefficients.reshape(len(rows), -1), vector.roots[component]])
+    jacobians = _root_jacobians(likelihood.at.roots[component])
+    prior, last = _to_roots(prior, jacobians), slice(-jacobians.shape[1], None)
+    cross[:, last] = jacobians.transpose(0, 2, 1) @ cross[:, last]
+    if likelihood.is_mixture:  # An offset moves the persons just as the group's mean does.
+        again = np.r_[: places.shape[1], : coefficients[0].size : coefficients.shape[2]]
+        places = np.hstack([places, vector.offsets[component]])
+        prior, cross = prior[:, again][:, :, again], cross[:, again]
+    whole.add(places, places, prior)
+    whole.add(places, np.arange(cross.shape[2]), cross)
 
 
 def _add_shapes(likelihood: MarginalLikelihood, whole: Arrowhead) -> None:
     """The priors, the shares, and the curvature of a covariance in its root."""
     at, vector, shapes = likelihood.at, likelihood.vector, likelihood.at.shapes
-    size, (k, m) = at.means.shape[1], vector.triangle
-    for group, shape in {
-        shapes.of_group[g]: (g, s) for g, s in enumerate(shapes.of_group)
-    }.values():
-        components, weight = shapes.components(shape), likelihood.shape_weights[shape]
-        for c in components:
-            matrix = np.zeros((size + len(k),) * 2)
-            if shapes.strength[shape]:
-                # The imaginary persons are summed up by 2 D points with their mean and covariance.
-                spread = np.sqrt(size) * np.linalg.cholesky(shapes.centres[shape]).T
-                precision = np.linalg.inv(at.covariances[c])
-                scores = (np.vstack([spread, -spread]) - at.offsets[c]) @ precision
-                each = np.full(2 * size, shapes.strength[shape] / (2 * size))
-                curvature = np.broadcast_to(precision, (2 * size, size, size))
-                matrix = normal.prior_information(scores, curvature, np.ones((2 * size, 1)), each)
-                matrix = _to_roots(matrix, at.roots[c])
-            matrix[size:, size:] -= likelihood.surplus[c][k[:, None], k] * (m[:, None] == m)
-            # This steadies the rotations of L that change nothing when the covariance is singular.
-            matrix[size:, size:] += 1e-7 * weight * np.eye(len(k))
-            whole.add(group, np.append(vector.offsets[c], vector.roots[c]), matrix)
-        shares = at.shares[components]
-        whole.add(
-            group, vector.logits[components], weight * (np.diag(shares) - np.outer(shares, shares))
+    (count, size), (k, m), shape = at.offsets.shape, vector.triangle, shapes.of_component
+    matrices, weight = np.zeros((count, *[size + len(k)] * 2)), likelihood.shape_weights[shape]
+    if shapes.strength.any():
+        # The imaginary persons are summed up by 2 D points with their mean and covariance.
+        spread = np.sqrt(size) * np.linalg.cholesky(shapes.centres[shape]).transpose(0, 2, 1)
+        precision = np.linalg.inv(at.covariances)
+        scores = (np.hstack([spread, -spread]) - at.offsets[:, None]) @ precision
+        each = np.repeat(shapes.strength[shape] / (2 * size), 2 * size)
+        imaginary = (
+            scores.reshape(-1, size),
+            precision.repeat(2 * size, axis=0),
+            np.ones((len(each), 1)),
         )
-    for group in np.flatnonzero(likelihood.mean_precision.any(axis=1)).tolist():
-        whole.add(group, vector.means[group], np.diag(likelihood.mean_precision[group]))
+        matrices = normal.prior_information(*imaginary, each, spans(len(each), 2 * size))
+        matrices = _to_roots(matrices, _root_jacobians(at.roots))
+    matrices[:, size:, size:] -= likelihood.surplus[:, k[:, None], k] * (m[:, None] == m)
+    # This steadies the rotations of L that change nothing when the covariance is singular.
+    matrices[:, size:, size:] += 1e-7 * weight[:, None, None] * np.eye(len(k))
+    places = np.hstack([vector.offsets, vector.roots])
+    whole.add(places, places, matrices)
+    other = np.minimum(shapes.first[shape, None] + np.arange(shapes.sizes.max()), count - 1)
+    siblings = np.where(
+        np.arange(other.shape[1]) < shapes.sizes[shape, None], vector.logits[other], -1
+    )
+    mixing = (weight * at.shares)[:, None] * (
+        (other == np.arange(count)[:, None]) - at.shares[other]
+    )
+    whole.add(vector.logits[:, None], siblings, mixing)
+    whole.add(vector.means[..., None], vector.means[..., None], likelihood.mean_precision)
 
 
-def _component_scores(
-    likelihood: MarginalLikelihood, rows: Ints, column: Ints, dtype: Any
-) -> tuple[list[Matrix], Floats]:
-    """The scores of these rows: expected survivals by dimension, and the population's part.
+def _component_scores(likelihood: MarginalLikelihood, rows: Ints, dtype: Any) -> list[Matrix]:
+    """The scores of these rows: expected survivals by dimension, and then the population's part.
 
-    `column` gives the latter's column for each place in the vector, and a spare one for −1.
+    That has the columns of the row's group in an `Arrowhead`, from the end of β on.
     """
     at, vector, posterior = likelihood.at, likelihood.vector, likelihood.posterior
     patterns, component = likelihood.row_pattern[rows], likelihood.component[rows]
     score, person = posterior.mean_score(rows).T, np.arange(len(rows))[:, None]
     surplus = score[:, :, None] * score[:, None] - posterior.curvature(rows).transpose(2, 0, 1)
-    scores = np.zeros((len(rows), column.max() + 1), dtype)
-    scores[person, column[vector.means[likelihood.group[patterns]]]] = score
-    scores[person, column[vector.offsets[component]]] = score
-    scores[person, column[vector.roots[component]]] = (surplus @ at.roots[component])[
-        :, *vector.triangle
-    ]
+    column = packed_columns(vector.bounds) - vector.constraints.size
+    scores, of_roots = np.zeros((len(rows), column[-1] + 1), dtype), surplus @ at.roots[component]
+    scores[person, column[vector.means][likelihood.group[patterns]]] = score
+    scores[person, column[vector.offsets][component]] = score
+    scores[person, column[vector.roots][component]] = of_roots[:, *vector.triangle]
     scores[:, column[vector.slopes.ravel()]] = normal.by_term(score, likelihood.terms[patterns])
     shape = at.shapes.of_component[component]
     for k in range(1, at.shapes.sizes.max()):
         other = at.shapes.first[shape] + k * (k < at.shapes.sizes[shape])
         scores[person[:, 0], column[vector.logits[other]]] = (other == component) - at.shares[other]
     dimensions = range(len(posterior.parts) if vector.constraints.size else 0)
-    return [normal.expected_survival(posterior, d, rows, dtype) for d in dimensions], scores[:, :-1]
+    return [
+        *(normal.expected_survival(posterior, d, rows, dtype) for d in dimensions),
+        scores[:, :-1],
+    ]
 
 
-def _columns(size: int, places: Ints) -> Ints:
-    column = np.full(size + 1, len(places))
-    column[places] = np.arange(len(places))
-    return column
+def _components(
+    likelihood: MarginalLikelihood, patterns: Ints, dtype: Any
+) -> list[tuple[list[Matrix], Floats]]:
+    """For the first, second and later components of these patterns, their scores and chances."""
+    found = (likelihood.rows_of(patterns, k) for k in range(likelihood.at.shapes.sizes.max()))
+    return [
+        (_component_scores(likelihood, rows, dtype), likelihood.responsibility[rows] * present)
+        for rows, present in found
+    ]
 
 
-def _add_mixing(
-    likelihood: MarginalLikelihood, cells: list[Cell], whole: Arrowhead, dtype: Any
-) -> None:
-    """What not knowing a person's component takes from one group's information."""
-    vector, group, patterns = likelihood.vector, cells[0].group, np.r_[cells[0].patterns]
-    places = np.r_[vector.constraints.size : vector.bounds[0], whole.blocks[group]]
-    column = _columns(vector.size, places)
+def stages(likelihood: MarginalLikelihood) -> tuple[list[Constraints], Constraints]:
+    """Each dimension's basis for its persons' scores, and the map from their sums to β."""
+    early, late = zip(*(constraints.staged() for constraints in likelihood.model.constraints))
+    return list(early), joined(list(late))
 
-    def block(some: Ints) -> Floats:
-        rows = [some + cell.rows.start - cell.patterns.start for cell in cells]
-        parts = [_component_scores(likelihood, own, column, dtype) for own in rows]
-        scores = [side_by_side([*steps, population]) for steps, population in parts]
-        chances = [likelihood.responsibility[own] for own in rows]
-        mean = sum(scale_rows(score, chance) for score, chance in zip(scores, chances))
-        roots = [np.sqrt(likelihood.weights[own]) for own in rows]
-        return summed(gram(scale_rows(score - mean, root)) for score, root in zip(scores, roots))
 
-    length = normal.block_length(likelihood.posterior, len(vector.slopes.T) + 1, True)
-    lost = summed(ordered_map(block, np.array_split(patterns, -(-len(patterns) // length))))
-    whole.add(group, np.r_[: vector.constraints.size, places], -_constrained(likelihood, lost))
+def _add_mixing(likelihood: MarginalLikelihood, whole: Arrowhead, length: int, dtype: Any) -> None:
+    """What not knowing a person's component takes from the information."""
+    shapes, size = likelihood.at.shapes, likelihood.vector.constraints.size
+    early, late = stages(likelihood)
+    mixed = np.flatnonzero(shapes.sizes[shapes.of_group][likelihood.group] > 1)
+
+    def block(span: slice) -> tuple[Ints, Floats, Floats]:
+        patterns = mixed[span]
+        parts, weights = (
+            _components(likelihood, patterns, dtype),
+            likelihood.pattern_weights[patterns],
+        )
+        scores = [
+            (side_by_side([*map(Constraints.reduce_rows, early, steps), population]), chance)
+            for (*steps, population), chance in parts
+        ]
+        mean = sum(scale_rows(score, chance) for score, chance in scores)
+        gaps = [scale_rows(score - mean, np.sqrt(weights * chance)) for score, chance in scores]
+        groups, steps = runs(likelihood.group[patterns]), len(late.offset)
+        return (
+            likelihood.group[patterns[[run.start for run in groups]]],
+            summed(gram(gap[:, :steps]) for gap in gaps),
+            summed(grams(gap[:, steps:], gap, groups) for gap in gaps),
+        )
+
+    for groups, steps, rest in ordered_map(block, spans(len(mixed), length)):
+        places = packed_places(whole.bounds)[groups]
+        whole.table[:size, :size] -= late.reduce_square(steps)
+        whole.add(places[:, size:], places[:, :size], -late.reduce_rows(rest[:, :, : len(steps)]))
+        whole.add(places[:, size:], places[:, size:], -rest[:, :, len(steps) :])
 
 
 def information(likelihood: MarginalLikelihood, rough: bool = False) -> Arrowhead:
     """Minus the Hessian at the last point evaluated; a `rough` one is good enough to steer by."""
     posterior, vector, at = likelihood.posterior, likelihood.vector, likelihood.at
     dtype = np.float32 if rough else error_precision(len(likelihood.group))
-    with_steps, whole = bool(vector.constraints.size), Arrowhead(vector.bounds)
-    length = normal.block_length(posterior, likelihood.terms.shape[1] + 1, with_steps)
+    size, whole, (early, late) = (
+        vector.constraints.size,
+        Arrowhead(vector.bounds),
+        stages(likelihood),
+    )
+    length = normal.block_length(posterior, likelihood.terms.shape[1] + 1, bool(size))
+    lengths = [cell.rows.stop - cell.rows.start for cell in likelihood.cells]
+    cell, group = (
+        np.repeat(np.arange(len(lengths)), lengths),
+        likelihood.group[likelihood.row_pattern],
+    )
     variances = at.group_moments[1].diagonal(axis1=1, axis2=2)
-    jobs = []
-    for cell in (cell for cell in likelihood.cells if cell.rows.stop > cell.rows.start):
-        # Persons of similar ability share a narrow window of each grid.
-        ability = (1 / np.sqrt(variances[cell.group])) @ posterior.mean[:, cell.rows]
-        order = cell.rows.start + np.argsort(ability)
-        jobs += [(cell, rows) for rows in np.array_split(order, -(-len(order) // length))]
+    # Persons of similar ability share a narrow window of each grid.
+    order = np.lexsort((np.einsum("nd,dn->n", variances[group] ** -0.5, posterior.mean), cell))
+    tolerance = normal.ROUGH_TOLERANCE if rough else normal.SERIES_TOLERANCE
 
-    def block(job: tuple[Cell, Ints]) -> tuple[Cell, Floats]:
-        cell, rows = job
+    def block(rows: Ints) -> tuple[Ints, normal.Partial]:
         terms = np.column_stack(
             [np.ones(len(rows)), likelihood.terms[likelihood.row_pattern[rows]]]
         )
-        arguments = likelihood.weights[rows], terms, variances[cell.group], with_steps, rough, dtype
-        return cell, normal.partial_information(posterior, rows, *arguments)
+        cells, tolerances = (
+            runs(cell[rows]),
+            tolerance / np.maximum(variances[group[rows]].max(0), 0.25),
+        )
+        return rows[[run.start for run in cells]], normal.partial_information(
+            posterior, rows, cells, likelihood.weights[rows], terms, tolerances, early, dtype
+        )
 
-    for cell, parts in groupby(ordered_map(block, jobs), key=lambda part: part[0]):
-        _add_cell(likelihood, cell, summed(upper for _, upper in parts), whole)
-    for _, own in groupby(likelihood.cells, key=lambda cell: cell.group):
-        if len(cells := list(own)) > 1 and cells[0].rows.stop > cells[0].rows.start:
-            _add_mixing(likelihood, cells, whole, dtype)
+    upper = np.zeros((len(late.offset),) * 2)
+    for rows, part in ordered_map(block, np.array_split(order, -(-len(order) // length))):
+        upper += part.steps
+        _add_cells(likelihood, rows, late.reduce_rows(part.cross), part.prior, whole)
+    if likelihood.is_mixture:
+        _add_mixing(likelihood, whole, length, dtype)
     _add_shapes(likelihood, whole)
-    if with_steps:
-        origins, size = likelihood.origins(), vector.constraints.size
-        steps = (
+    if size:
+        origins = likelihood.origins()
+        known = (
             normal.complete_information(posterior) + likelihood.origin_weight * origins.T @ origins
         )
-        whole.shared[:size, :size] += vector.constraints.reduce_square(steps)
+        whole.table[:size, :size] += vector.constraints.reduce_square(known)
+        whole.table[:size, :size] += late.reduce_square(np.triu(upper) + np.triu(upper, 1).T)
     return whole
 
 
@@ -186,18 +231,19 @@ def observed_survival(likelihood: MarginalLikelihood, d: int, persons: Rows, dty
 
 
 def person_scores(likelihood: MarginalLikelihood, persons: Rows) -> Matrix:
-    """[persons, all steps if any is free, and then the rest of the vector]."""
+    """[persons, the steps in their first stage, and then the rest of the vector]."""
     vector, patterns = likelihood.vector, likelihood.pattern[persons]
-    dtype = error_precision(len(likelihood.pattern))
-    column = _columns(vector.size, np.arange(vector.constraints.size, vector.size))
+    dtype, early = error_precision(len(likelihood.pattern)), stages(likelihood)[0]
     blocks: list[Matrix] = []
-    for k in range(likelihood.at.shapes.sizes.max()):
-        rows, present = likelihood.rows_of(patterns, k)
-        steps, population = _component_scores(likelihood, rows, column, dtype)
-        own = [*steps, population]
-        if likelihood.is_mixture:
-            own = [scale_rows(block, likelihood.responsibility[rows] * present) for block in own]
+    for own, chance in _components(likelihood, patterns, dtype):
+        own = [scale_rows(block, chance) for block in own] if likelihood.is_mixture else own
         blocks = [a + b for a, b in zip(blocks, own)] or own
-    for d in range(len(blocks) - 1):
-        blocks[d] = blocks[d] - observed_survival(likelihood, d, persons, dtype)
-    return side_by_side(blocks)
+    *steps, packed = blocks
+    for d, expected in enumerate(steps):
+        steps[d] = early[d].reduce_rows(expected - observed_survival(likelihood, d, persons, dtype))
+    size, shared = vector.constraints.size, vector.bounds[0] - vector.constraints.size
+    places = packed_places(vector.bounds)[:, vector.bounds[0] :][likelihood.group[patterns]]
+    # The place −1 falls in the last column, which is spare.
+    own = np.zeros((len(patterns), vector.size - vector.bounds[0] + 1), dtype)
+    np.put_along_axis(own, np.maximum(places - size - shared, -1), packed[:, shared:], axis=1)
+    return side_by_side([*steps, packed[:, :shared], own[:, :-1]])

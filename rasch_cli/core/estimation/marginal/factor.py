@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from rasch_cli.core.numerics.matrices import gram, scale_rows
+from rasch_cli.core.numerics.matrices import error_precision, gram, is_dense, scale_rows
 from rasch_cli.core.numerics.parallel import ordered_map
 from rasch_cli.core.pcm import curves
 from rasch_cli.model.arrays import Floats, Ints, Matrix
@@ -19,6 +20,10 @@ WIDEST_IN_SD, AIM_IN_SD, FINEST_IN_SD = 1.1, 0.95, 0.7
 WIDEST = 0.6
 # Posterior mass: on an end node, enough to widen the window; on any node, too little to keep it.
 SPILL, NEGLIGIBLE = 1e-6, 1e-8
+# By bytes of precision, the log density that keeps products clear of slow, subnormal numbers.
+LOWEST = {4: -41.0, 8: -180.0}
+# Single precision serves windows of up to this many nodes, and cavities up to this precision.
+SINGLE_NODES, SINGLE_PRECISION = 128, 100.0
 
 
 @dataclass
@@ -46,14 +51,26 @@ class Grid:
     ) -> tuple[Floats, Floats]:
         """exp(linear θ − precision θ²/2) over the answered items' normalisers, [nodes, persons].
 
-        Each column is scaled to a maximum of 1; the log of its factor is returned too.
+        Each column is scaled to a maximum of 1; the log of its factor is returned too. The work is
+        in the precision of `answered`, on values taken from the window's middle to keep them small.
         """
-        nodes = self.nodes[window]
-        density = np.column_stack([nodes, -nodes * nodes / 2]) @ np.array([linear, precision])
-        density -= self.log_norm[:, window].T @ answered.T
+        nodes, log_norm, dtype = self.nodes[window], self.log_norm[:, window], answered.dtype
+        middle, at_middle = nodes[len(nodes) // 2], log_norm[:, len(nodes) // 2]
+        nodes, slope = nodes - middle, linear - precision * middle
+        curves = np.vstack([nodes, -nodes * nodes / 2, at_middle[:, None] - log_norm]).T.astype(
+            dtype
+        )
+        if is_dense(answered):
+            density = curves @ np.concatenate([[slope, precision], answered.T], dtype=dtype)
+        else:
+            density = (
+                curves[:, :2] @ np.array([slope, precision], dtype) + curves[:, 2:] @ answered.T
+            )
         peak = density.max(axis=0)
         density -= peak
-        return np.exp(density, out=density), peak
+        np.maximum(density, LOWEST[dtype.itemsize], out=density)
+        shift = (slope + linear) * (middle / 2) - answered @ at_middle.astype(dtype)
+        return np.exp(density, out=density), peak + shift
 
 
 @dataclass
@@ -144,18 +161,22 @@ class Factor:
                 self.node_counts = counts
                 return
 
+    def precision_for(self, window: slice, precision: Floats) -> Any:
+        coarse = window.stop - window.start <= SINGLE_NODES and precision.max() < SINGLE_PRECISION
+        return error_precision(self.scores.n_persons * coarse)
+
     def _integrate_block(
         self, block: _Block, grid: Grid, precision: Floats, linear: Floats, weights: Floats | None
     ) -> tuple[slice, Floats | None, float]:
         persons, window = block.persons, grid.window(block.low, block.high)
-        nodes, answered = grid.nodes[window], block.scores.answered()
-        density, peak = grid.tilted(
-            window, answered, linear.take(persons) + block.raw, precision.take(persons)
-        )
+        nodes, precision = grid.nodes[window], precision.take(persons)
+        answered = block.scores.answered(self.precision_for(window, precision))
+        density, peak = grid.tilted(window, answered, linear.take(persons) + block.raw, precision)
         middle = nodes[len(nodes) // 2]
-        mass, first, second, *higher = (nodes - middle) ** np.arange(5)[:, None] @ density
+        powers = np.vander(nodes - middle, 5, True).T.astype(density.dtype)
+        mass, first, second, *higher = (powers @ density).astype(float)
         share = 1 / mass
-        occupancy = density @ share
+        occupancy = density @ share.astype(density.dtype)
         if max(occupancy[0], occupancy[-1]) > SPILL:
             # The integrand is log-concave, so small ends prove that nothing lies beyond them.
             more = (nodes[-1] - nodes[0]) / 2 + grid.spacing

@@ -18,12 +18,15 @@ Winther, 2003). The result is the Hessian of the likelihood that is maximised.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from rasch_cli.core.estimation.constraints import Constraints
 from rasch_cli.core.estimation.marginal.posterior import Posterior
-from rasch_cli.core.numerics.matrices import gram, masked_product, scale_rows, take_rows
+from rasch_cli.core.numerics.matrices import gram, grams, masked_product, scale_rows, take_rows
 from rasch_cli.model.arrays import Floats, Ints, Matrix
 
 HIGHEST_ORDER = 20
@@ -32,10 +35,15 @@ SERIES_TOLERANCE, ROUGH_TOLERANCE = 2e-3, 3e-2
 BLOCK_CELLS = 4_000_000
 
 
+@cache
 def triangle(size: int) -> tuple[Ints, Ints, Floats]:
     """The lower triangle's rows and columns, and 1/2 on the diagonal where others count twice."""
     rows, columns = np.tril_indices(size)
-    return rows, columns, np.where(rows == columns, 0.5, 1.0)
+    return rows, columns, np.where(rows == columns, 0.5, 1.0).astype(np.float32)
+
+
+def _dots(left: Floats, right: Floats) -> Floats:
+    return np.einsum("qn,qn->n", left, right)
 
 
 class _Series:
@@ -45,55 +53,61 @@ class _Series:
         self, posterior: Posterior, d: int, rows: Ints, weights: Floats, dtype: Any
     ) -> None:
         factor = posterior.factors[d]
-        self._window, self._density, self._answered = posterior.marginal(d, rows)
-        self._grid, self._dtype = factor.grid, dtype
-        self._root_weights = np.sqrt(weights)
-        sd = np.sqrt(factor.variance[rows])
-        z = self._z = (self._grid.nodes[self._window, None] - factor.mean[rows]) / sd
-        first = self._density * z
+        self._window, density, self._answered = posterior.marginal(d, rows)
+        self._grid, self._dtype, own = factor.grid, dtype, density.dtype
+        self._root_weights, self._root = np.sqrt(weights).astype(own), np.sqrt(density)
+        z = self._grid.nodes[self._window, None].astype(own) - factor.mean[rows].astype(own)
+        z /= np.sqrt(factor.variance[rows]).astype(own)
+        first = self._root * z
         square = first * z
         present = factor.answering[rows]
-        self.skew = np.einsum("qn,qn->n", square, z) * present
-        fourth = np.where(present, np.einsum("qn,qn,qn->n", square, z, z), 3.0)
+        self.skew = _dots(square, first) * present
+        fourth = np.where(present, _dots(square, square), 3.0)
         self.norm = np.sqrt(np.maximum(fourth - self.skew**2 - 1, 1e-3))
         square -= self.skew * first
-        square -= self._density
+        square -= self._root
         square /= self.norm
-        self._weighted = [first, square]  # Density × polynomial, [nodes, persons].
+        # Polynomials times the root of the density are orthonormal vectors, [nodes, persons].
+        self._z, self._vectors = z, [first, square]
 
-    def _terms(self, weighted: Floats, mask: Matrix, root_weights: Floats) -> Matrix:
+    def _terms(self, weighted: Floats, mask: Matrix) -> Matrix:
         # Flushing negligible terms keeps subnormal numbers out of single precision.
-        left, right = weighted * root_weights + 1e-15, self._grid.survival[:, self._window] + 1e-15
-        return masked_product(mask, left.astype(self._dtype).T, right.astype(self._dtype))
+        left, right = weighted + 1e-15, self._grid.survival[:, self._window] + 1e-15
+        return masked_product(
+            mask, left.astype(self._dtype, copy=False).T, right.astype(self._dtype)
+        )
 
     def leading(self) -> list[Matrix]:
         """Coefficients of orders 1 and 2, each [persons, steps], times the roots of the weights."""
         self._mask = self._answered.astype(self._dtype)[:, self._grid.layout.item_of_step]
-        return [self._terms(w, self._mask, self._root_weights) for w in self._weighted]
+        scale = self._root * self._root_weights
+        return [self._terms(vector * scale, self._mask) for vector in self._vectors]
 
     def higher(self, tolerance: float) -> Iterator[Matrix]:
         """Further orders, for the persons whose expected total score still needs them."""
         layout, survival = self._grid.layout, self._grid.survival[:, self._window]
-        expected = np.add.reduceat(survival, layout.step_start[:-1]).T @ self._answered.T
-        expected -= np.einsum("qn,qn->n", self._density, expected)
-        rest = np.einsum("qn,qn,qn->n", self._density, expected, expected)
-        rest -= sum(np.einsum("qn,qn->n", w, expected) ** 2 for w in self._weighted)
-        persons, z, density = np.arange(len(rest)), self._z, self._density
-        (previous, current), link = self._weighted, self.norm
+        root, z = self._root, self._z
+        scores = np.add.reduceat(survival, layout.step_start[:-1]).astype(root.dtype)
+        expected = (scores.T @ self._answered.T) * root
+        expected -= _dots(root, expected) * root
+        rest = _dots(expected, expected) - sum(_dots(v, expected) ** 2 for v in self._vectors)
+        persons, (previous, current), link = np.arange(len(rest)), self._vectors, self.norm
         for _ in range(2, HIGHEST_ORDER):
             kept = np.flatnonzero(rest > tolerance)
             if not len(kept):
                 return
             persons, rest, link = persons[kept], rest[kept], link[kept]
-            z, density, expected, previous, current = (
-                array.take(kept, axis=1) for array in (z, density, expected, previous, current)
+            z, root, expected, previous, current = (
+                array.take(kept, axis=1) for array in (z, root, expected, previous, current)
             )
-            centre = np.einsum("qn,qn,qn->n", z, current, current / density)
-            following = (z - centre) * current - link * previous
-            link = np.sqrt(np.einsum("qn,qn->n", following, following / density)) + 1e-12
+            following = z * current
+            following -= _dots(following, current) * current + link * previous
+            link = np.sqrt(_dots(following, following)) + 1e-12
             previous, current = current, following / link
-            rest -= np.einsum("qn,qn->n", current, expected) ** 2
-            yield self._terms(current, take_rows(self._mask, persons), self._root_weights[persons])
+            rest -= _dots(current, expected) ** 2
+            yield self._terms(
+                current * root * self._root_weights[persons], take_rows(self._mask, persons)
+            )
 
 
 def _response(covariance: Floats, series: list[_Series]) -> tuple[Floats, Floats, Floats]:
@@ -107,13 +121,16 @@ def _response(covariance: Floats, series: list[_Series]) -> tuple[Floats, Floats
     d = np.arange(size)
     sd = np.sqrt(covariance[:, d, d])
     correlation = covariance / (sd[:, None] * sd[:, :, None])
-    gaussian, unmix = np.zeros((2, count, 2 * size, 2 * size))
+    gaussian, unmix = np.zeros((2, count, 2 * size, 2 * size), covariance.dtype)
     gaussian[:, :size, :size], gaussian[:, size:, size:] = correlation, correlation**2
     norm = np.array([one.norm for one in series]).T
     unmix[:, d, d] = 1
     unmix[:, size + d, d] = -np.array([one.skew for one in series]).T / norm
     unmix[:, size + d, size + d] = np.sqrt(2) / norm
-    transposed, identity = np.ascontiguousarray(unmix.transpose(0, 2, 1)), np.eye(2 * size)
+    transposed, identity = (
+        np.ascontiguousarray(unmix.transpose(0, 2, 1)),
+        np.eye(2 * size, dtype=sd.dtype),
+    )
     excess = transposed @ unmix - identity
     response = np.linalg.inv(identity + excess @ gaussian)
     to_polynomials = response @ transposed
@@ -125,14 +142,14 @@ def _sensitivity(covariance: Floats, tau: Floats, mean_score: Floats) -> Floats:
     size = tau.shape[1]
     k, m, half = triangle(size)
     sd = np.sqrt(covariance[:, np.arange(size), np.arange(size)])
-    gain = (np.eye(size) - covariance * tau[:, None]) / sd[:, :, None]
+    gain = (np.eye(size, dtype=sd.dtype) - covariance * tau[:, None]) / sd[:, :, None]
     left, right = gain[:, :, k] * half, gain[:, :, m]
-    moves = np.zeros((len(tau), 2 * size, size + len(k)))
+    moves = np.zeros((len(tau), 2 * size, size + len(k)), sd.dtype)
     moves[:, :size, :size] = gain
     moves[:, :size, size:] = (
         left * mean_score[:, None, m] + right * (half * mean_score[:, k])[:, None]
     )
-    moves[:, size:, size:] = np.sqrt(2) * left * right
+    moves[:, size:, size:] = 2**0.5 * left * right
     return moves
 
 
@@ -142,14 +159,22 @@ def by_term(per_mean: Floats, terms: Floats) -> Floats:
     return spread.reshape(len(terms), -1)
 
 
+def _over_prior(values: Floats, size: int, terms: Floats) -> Floats:
+    """Columns for the D means and the covariances, with the former spread over the terms."""
+    if terms.shape[1] == 1:
+        return values
+    return np.hstack([by_term(values[:, :size], terms), values[:, size:]])
+
+
 def prior_information(
     mean_score: Floats,
     curvature: Floats,
     terms: Floats,
     weights: Floats,
+    cells: list[slice],
     response: tuple[Floats, Floats] | None = None,
 ) -> Floats:
-    """Over coefficients and covariances, for persons with mean scores g and curvatures C.
+    """Over coefficients and covariances, for each cell of persons with mean scores g, curvatures C.
 
     With the sites fixed it is C for the means, C_ak g_m + C_am g_k between mean a and covariance
     km, and the sum of C_kk' (g_m g_m' − C_mm' / 2) over the four pairings for two covariances.
@@ -161,20 +186,21 @@ def prior_information(
     mixed = weighted[:, :, k] * mean_score[:, None, m] + weighted[:, :, m] * mean_score[:, None, k]
     of_means = np.concatenate([weighted, half * mixed], axis=2)
     other = mean_score[:, :, None] * mean_score[:, None] - curvature / 2
-    sums = gram(weighted.reshape(count, -1), other.reshape(count, -1)).reshape((size,) * 4)
+    sums, pair = grams(weighted[:, k, m], other[:, k, m], cells), np.empty((size, size), np.intp)
+    pair[k, m] = pair[m, k] = np.arange(len(k))
     corner = np.outer(half, half) * sum(
-        sums[a[:, None], c, b[:, None], e] for a, b in ((k, m), (m, k)) for c, e in ((k, m), (m, k))
+        sums[:, pair[a][:, c], pair[b][:, e]]
+        for a, b in ((k, m), (m, k))
+        for c, e in ((k, m), (m, k))
     )
     if response is not None:
         moves, responses = response[0], response[1] @ response[0] * weights[:, None, None]
         of_means -= moves[:, :, :size].transpose(0, 2, 1) @ responses
-        corner -= gram(*(array[:, :, size:].reshape(-1, len(k)) for array in (moves, responses)))
-    rows = [
-        gram(terms, np.hstack([by_term(of_means[:, d, :size], terms), of_means[:, d, size:]]))
-        for d in range(size)
-    ]
-    top = np.vstack(rows)
-    return np.vstack([top, np.hstack([top[:, len(top) :].T, corner])])
+        stacked = (array[:, :, size:].reshape(-1, len(k)) for array in (moves, responses))
+        corner -= grams(*stacked, [slice(2 * size * c.start, 2 * size * c.stop) for c in cells])
+    rows = [grams(terms, _over_prior(of_means[:, d], size, terms), cells) for d in range(size)]
+    top = np.concatenate(rows, axis=1)
+    return np.block([[top], [top[:, :, top.shape[1] :].transpose(0, 2, 1), corner]])
 
 
 def complete_information(posterior: Posterior) -> Floats:
@@ -199,62 +225,72 @@ def block_length(posterior: Posterior, n_terms: int, with_steps: bool) -> int:
     return max(256 if size < 20 else 64, min(roomy, BLOCK_CELLS // per_person))
 
 
+@dataclass(frozen=True)
+class Partial:
+    """Some persons' information: `steps` in its upper triangle, and the rest for each cell.
+
+    `prior` is [cells, prior's parameters, the same], and `cross` [cells, the same, steps].
+    """
+
+    steps: Floats
+    cross: Floats
+    prior: Floats
+
+
 def partial_information(
     posterior: Posterior,
     rows: Ints,
+    cells: list[slice],
     weights: Floats,
     terms: Floats,
-    variances: Floats,
-    with_steps: bool,
-    rough: bool,
+    tolerances: Floats,
+    bases: list[Constraints],
     dtype: Any,
-) -> Floats:
-    """The upper triangle of these persons' information, without `complete_information`.
+) -> Partial:
+    """The information of these rows, without `complete_information`.
 
-    `terms` is [persons, regression terms], and `variances` are the prior's. Without `with_steps`,
-    their rows are left out. A `rough` one is good enough to steer by.
+    `cells` are the runs of rows that share a prior, and `terms` is [rows, regression terms]. Each
+    dimension has a tolerance for its series, and a basis in which its steps are given.
     """
-    parts, size = posterior.parts, len(posterior.parts)
-    n_steps = parts[-1].steps.stop if with_steps else 0
-    n_prior = size * terms.shape[1] + size * (size + 1) // 2
+    size, ends = len(bases), np.cumsum([0, *(basis.size for basis in bases)])
     series = [_Series(posterior, d, rows, weights, dtype) for d in range(size)]
-    covariance = np.ascontiguousarray(posterior.covariance[:, :, rows].transpose(2, 0, 1))
-    correction, to_polynomials, between = _response(covariance, series)
-    mean_score = posterior.mean_score(rows).T
-    moves = _sensitivity(covariance, posterior.tau[:, rows].T, mean_score)
-    curvature = np.ascontiguousarray(posterior.curvature(rows).transpose(2, 0, 1))
-    matrix = np.zeros((n_steps + n_prior,) * 2)
-    matrix[n_steps:, n_steps:] = prior_information(
-        mean_score, curvature, terms, weights, (moves, correction)
+    covariance, curvature = (
+        np.ascontiguousarray(array.transpose(2, 0, 1), dtype)
+        for array in (posterior.covariance[:, :, rows], posterior.curvature(rows))
     )
-    if not with_steps:
-        return matrix
-    tolerance = ROUGH_TOLERANCE if rough else SERIES_TOLERANCE
+    mean_score, tau, terms, weights = (
+        np.ascontiguousarray(array, dtype)
+        for array in (posterior.mean_score(rows).T, posterior.tau[:, rows].T, terms, weights)
+    )
+    correction, to_polynomials, between = _response(covariance, series)
+    moves = _sensitivity(covariance, tau, mean_score)
+    prior = prior_information(mean_score, curvature, terms, weights, cells, (moves, correction))
+    steps, cross = np.zeros((ends[-1], ends[-1])), np.zeros((*prior.shape[:2], ends[-1]))
+    if not ends[-1]:
+        return Partial(steps, cross, prior)
     with_prior = to_polynomials.transpose(0, 2, 1) @ moves * np.sqrt(weights)[:, None, None]
-    leading = [one.leading() for one in series]
-    for d, part in enumerate(parts):
-        own = part.steps
-        for more in series[d].higher(tolerance / max(variances[d], 0.25)):
-            matrix[own, own] -= gram(more)
+    leading = [[basis.reduce_rows(c) for c in one.leading()] for one, basis in zip(series, bases)]
+    for d, own in enumerate(map(slice, ends, ends[1:])):
+        for more in series[d].higher(tolerances[d]):
+            steps[own, own] -= gram(bases[d].reduce_rows(more))
         for order, coefficients in enumerate(leading[d]):
             at = order * size + d
-            partner = np.hstack(
-                [by_term(with_prior[:, at, :size], terms), with_prior[:, at, size:]]
+            cross[:, :, own] -= grams(
+                _over_prior(with_prior[:, at], size, terms), coefficients, cells
             )
-            matrix[own, n_steps:] -= gram(coefficients, partner.astype(dtype))
             if size == 1:  # The polynomials are then uncorrelated.
-                matrix[own, own] -= gram(coefficients)
+                steps -= gram(coefficients)
                 continue
             for e in range(d, size):
                 mixed = scale_rows(leading[e][0], between[:, at, e])
                 mixed += scale_rows(leading[e][1], between[:, at, size + e])
-                matrix[own, parts[e].steps] -= gram(coefficients, mixed)
-    return matrix
+                steps[own, ends[e] : ends[e + 1]] -= gram(coefficients, mixed)
+    return Partial(steps, cross, prior)
 
 
 def expected_survival(posterior: Posterior, d: int, rows: Ints, dtype: Any) -> Matrix:
     """Some persons' posterior chance of scoring at or above each answered step of dimension d."""
     window, density, answered = posterior.marginal(d, rows)
     grid = posterior.factors[d].grid
-    mask = answered[:, grid.layout.item_of_step]
-    return masked_product(mask, density.T, grid.survival[:, window]).astype(dtype, copy=False)
+    mask, survival = answered[:, grid.layout.item_of_step], grid.survival[:, window] + 1e-15
+    return masked_product(mask, density.T, survival.astype(density.dtype)).astype(dtype, copy=False)

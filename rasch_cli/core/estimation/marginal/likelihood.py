@@ -89,6 +89,10 @@ class MarginalLikelihood:
         lengths = [cell.rows.stop - cell.rows.start for cell in self.cells]
         self.component = np.repeat([cell.component for cell in self.cells], lengths)
         self.row_pattern = np.concatenate([np.r_[cell.patterns] for cell in self.cells])
+        filled = [
+            (c.rows.start, c.group, c.component) for c in self.cells if c.rows.stop > c.rows.start
+        ]
+        self._cell_start, self._cell_group, self._cell_component = np.transpose(filled)
         self.is_mixture = len(self.row_pattern) > len(examples)
         self.posterior = Posterior(instrument, scores.persons(examples[self.row_pattern]))
         self.responsibility = np.ones(len(self.row_pattern))
@@ -107,6 +111,10 @@ class MarginalLikelihood:
                 )
                 row += last - first
         return cells
+
+    def _by_cell(self, per_row: Floats) -> Floats:
+        """[cells that have rows, ...]: the sums along the last axis."""
+        return np.add.reduceat(per_row, self._cell_start, axis=-1).T
 
     def rows_of(self, patterns: Ints, k: int) -> tuple[Ints, Bools]:
         """The row of each pattern's k-th component, or of its first where it has fewer."""
@@ -177,14 +185,15 @@ class MarginalLikelihood:
         gap = at.means - self.start.means
         value -= (self.mean_precision * gap**2).sum() / 2
         means = -self.mean_precision * gap
-        for cell in self.cells:
-            rows, total = cell.rows, weighted[:, cell.rows].sum(axis=1)
-            means[cell.group] += total
-            offsets[cell.component] += total
-            counts[cell.component] += self.weights[rows].sum()
-            # Twice the gradient in the covariance.
-            self.surplus[cell.component] += weighted[:, rows] @ score[:, rows].T
-            self.surplus[cell.component] -= posterior.total_curvature(rows, self.weights[rows])
+        totals = self._by_cell(weighted)
+        np.add.at(means, self._cell_group, totals)
+        np.add.at(offsets, self._cell_component, totals)
+        np.add.at(counts, self._cell_component, self._by_cell(self.weights))
+        # Twice the gradient in the covariance.
+        for d, tau in enumerate(posterior.tau * self.weights):
+            surplus = score * weighted[d] + posterior.covariance[d] * posterior.tau * tau
+            surplus[d] -= tau
+            np.add.at(self.surplus[:, d], self._cell_component, self._by_cell(surplus))
         self.shape_weights = at.shapes.sums(counts)
         gradient = np.zeros(vector.size + 1)
         gradient[vector.means], gradient[vector.offsets] = means, offsets

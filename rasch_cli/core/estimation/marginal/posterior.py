@@ -7,7 +7,7 @@ variance on that dimension. The prior's covariance is never inverted, so it may 
 
 import numpy as np
 
-from rasch_cli.core.estimation.marginal.factor import Factor
+from rasch_cli.core.estimation.marginal.factor import LOWEST, Factor
 from rasch_cli.model.arrays import Floats, Ints, Matrix, Rows
 from rasch_cli.model.instrument import Instrument
 from rasch_cli.model.scores import Scores
@@ -107,9 +107,9 @@ class Posterior:
         window = slice(0, 4)
         if len(present):
             window = factor.grid.window((mean - tail).min(), (mean + tail).max())
-        answered = factor.scores.persons(rows).answered()
         precision, linear = self._cavity[:, d, rows]
+        answered = factor.scores.persons(rows).answered(factor.precision_for(window, precision))
         density, _ = factor.grid.tilted(window, answered, linear + factor.raw[rows], precision)
-        density += 1e-80  # Keeps the products that follow clear of slow, subnormal numbers.
+        density *= density > 2 * np.exp(LOWEST[density.itemsize]).item()
         density /= density.sum(axis=0)
         return window, density, answered

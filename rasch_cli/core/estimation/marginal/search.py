@@ -25,6 +25,8 @@ SD_SHARE, SD_LOGITS, LONGEST_STEP = 0.6, 0.02, 1.5
 # The sites and the grid leave this much relative noise, which must not stall the last steps.
 NOISE = 1e-7
 MOST_SHORTENINGS = 12
+# A mixture's likelihood has long, bent ridges, along which a step may go this far.
+MIXTURE_STEP = 0.3
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,8 @@ def climb(
             step = _direction(inverse, secants, gradient)
         if inverse is None or step @ gradient > SLOW * last_gain:
             secants = [pair for pair in secants[-1:] if np.abs(pair[0]).max() < SHORT_STEP]
-            inverse = ArrowheadInverse(information(likelihood, rough=iteration <= ROUGH_UNTIL))
+            pull = gradient / MIXTURE_STEP if likelihood.is_mixture else None
+            inverse = ArrowheadInverse(information(likelihood, iteration <= ROUGH_UNTIL), pull)
             step = _direction(inverse, secants, gradient)
         last_gain = float(step @ gradient)
         here = likelihood.at

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rasch_cli.core.estimation.marginal.derivatives import information, person_scores
+from rasch_cli.core.estimation.marginal.derivatives import information, person_scores, stages
 from rasch_cli.core.estimation.marginal.latent import Summariser
 from rasch_cli.core.estimation.marginal.search import Optimum
 from rasch_cli.core.numerics.arrowhead import ArrowheadInverse
@@ -58,13 +58,13 @@ def _jacobian(optimum: Optimum, summariser: Summariser, count: int) -> Floats:
 def _middle(optimum: Optimum) -> Floats:
     """The design-based covariance of the score, in the vector's order."""
     likelihood = optimum.likelihood
-    responses, constraints = likelihood.model.responses, likelihood.vector.constraints
+    responses, constraints = likelihood.model.responses, stages(likelihood)[1]
     scores, width = responses.scores, 4 * responses.instrument.layout.n_categories
     block = scores.block_size(width + likelihood.vector.size)
     middle = covariance(
         responses.design, lambda rows: person_scores(likelihood, rows), scores.n_persons, block
     )
-    steps = len(constraints.offset) * bool(constraints.size)
+    steps = len(constraints.offset)
     for _ in range(2 if steps else 0):
         middle = np.concatenate([constraints.reduce(middle[:steps]), middle[steps:]]).T
     return middle
