@@ -8,12 +8,15 @@ import numpy as np
 from rasch_cli.core.diagnostics.delivery import implied_covariates
 from rasch_cli.core.estimation.constraints import Anchors
 from rasch_cli.core.estimation.fits import Settings
-from rasch_cli.core.estimation.pairwise.calibrate import fit_pairwise
+from rasch_cli.core.estimation.pairwise.calibrate import Starts, fit_pairwise
 from rasch_cli.core.scaling.shares import shares
 from rasch_cli.errors import Notes
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.instrument import level_key
 from rasch_cli.model.responses import Responses
+
+# From the first fit, a Newton step this short is the last: it errs by about its square.
+NEAR = 0.05
 
 
 def _anchors(fitted: Calibration) -> Anchors:
@@ -33,11 +36,12 @@ def refitter(fitted: Calibration) -> Callable[[Responses], Calibration]:
     """`fitted` is in fitted logits. Only the steps, pooled steps and shares are made again."""
     method, anchors = fitted.method, _anchors(fitted)
     model = method.model or "pcm"
+    starts: Starts = {}
 
     def refit(responses: Responses) -> Calibration:
         if method.estimator in ("pairwise", "components"):
-            settings = Settings(model, tol=1e-6, errors=False)
-            fit, pooled = fit_pairwise(responses, anchors, settings, Notes())
+            settings = Settings(model, tol=NEAR if starts else 1e-6, errors=False)
+            fit, pooled = fit_pairwise(responses, anchors, settings, Notes(), starts)
         else:
             from rasch_cli.core.estimation.marginal.calibrate import fit_marginal
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rasch_cli.model.arrays import Floats, Ints
+from rasch_cli.model.arrays import Bools, Floats, Ints
 
 # Stretches to try for one dimension, as logs, nearest first so that ties keep the smaller change.
 _SCAN = np.array(sorted(np.arange(-15, 16) / 15, key=abs))
@@ -11,6 +11,7 @@ _CHUNK_CELLS = 2_000_000
 # Past this many pairs, a dimension moves in steps so short that only near pairs can change order.
 _MOST_PAIRS = 40_000
 _MOST_ROUNDS = 10
+_TICKS = 2**20
 
 
 def _ranks(values: Floats) -> Floats:
@@ -34,50 +35,53 @@ def kendall(p: Floats, thresholds: Floats) -> float:
     return abs(agreement) / float(untied[0] * untied[1]) ** 0.5 if all(untied) else float("nan")
 
 
-def _best_shifts(points: Floats, gains: Floats, limit: float) -> tuple[Floats, Floats]:
-    """For each row of breakpoints, the best net gain from passing them, and the shift for it."""
+def _best_shift(points: Floats, gains: Bools, limit: float) -> tuple[int, float, int]:
+    """The row of breakpoints and the shift with the best net gain from passing them, and that gain.
+
+    Passing a point gains 1 or loses 1. Shifts stay within ± `limit`.
+    """
     # The sign rides in the last bit, so that a plain sort, far quicker than argsort, carries it.
-    bits = points.view(np.int64)
-    bits &= ~1
-    bits |= gains > 0
-    points.sort(axis=1)
-    running = np.cumsum((bits[:, :-1] & 1).astype(np.int8) * 2 - 1, axis=1, dtype=np.int32)
-    middles = (points[:, 1:] + points[:, :-1]) / 2
-    running[(np.diff(points, axis=1) <= 1e-8) | (np.abs(middles) > limit)] = np.iinfo(np.int32).min
-    best = running.max(axis=1)
-    nearest = np.where(running == best[:, None], np.abs(middles), np.inf).argmin(axis=1)
-    return best, middles[np.arange(len(points)), nearest]
+    keys = np.clip(points * np.float32(_TICKS / limit), -_TICKS, _TICKS).astype(np.int32)
+    keys += keys + gains
+    keys.sort(axis=1)
+    running = np.cumsum((keys[:, :-1] & 1) * 2 - 1, axis=1, dtype=np.int32)
+    running[keys[:, 1:] - keys[:, :-1] < 8] = -len(gains)  # No shift fits between tied points.
+    row = int(running.max(axis=1).argmax())
+    places = np.flatnonzero(running[row] == running[row].max())
+    middles = (keys[row, places] + keys[row, places + 1]) * (limit / (4 * _TICKS))
+    return row, middles[np.abs(middles).argmin()], int(running[row, places[0]])
 
 
-def _near_pairs(own: Floats, rest: Floats) -> tuple[Ints, Ints, float]:
-    """The pairs that lie within some distance of each other, and that distance."""
-    share = _MOST_PAIRS / (len(own) * len(rest))
-    reach = np.inf if share >= 1 else 1.8 * share * rest.std()
+def _near_pairs(own: Floats, rest: Floats, reach: Floats) -> tuple[Ints, Ints]:
+    """The pairs that lie within the `reach` of each of `own`."""
     order = np.argsort(rest)
     first, last = np.searchsorted(rest[order], [own - reach, own + reach])
     i = np.repeat(np.arange(len(own)), last - first)
-    return i, order[np.arange(len(i)) + (last - np.cumsum(last - first))[i]], reach
+    return i, order[np.arange(len(i)) + (last - np.cumsum(last - first))[i]]
 
 
 def _improve(
     own: Floats, own_ranks: Floats, rest: Floats, rest_ranks: Floats, span: float
 ) -> tuple[float, float] | None:
-    """A stretch and shift of one dimension that orders it better against the rest, if any."""
-    i, j, reach = _near_pairs(own, rest)
+    """A stretch and shift of one dimension that orders it better against the rest, if any.
+
+    The log of the stretch is within `span`, and the shift within that many sds of all thresholds.
+    """
+    span = min(span, 0.5 * _MOST_PAIRS / (len(own) * len(rest)))
+    centre, limit = own.mean(), span * np.concatenate([own, rest]).std() + 1e-12
+    i, j = _near_pairs(own, rest, limit + np.expm1(span) * np.abs(own - centre))
     untied = own_ranks[i] != rest_ranks[j]
     i, j = i[untied], j[untied]
     if len(i) < 2:
         return None
     # Raising a threshold past another gains a pair if fewer persons reached it, and loses if more.
-    gains = np.where(own_ranks[i] < rest_ranks[j], 1, -1)
-    centre = own.mean()
-    spread, target = own[i] - centre, rest[j] - centre
-    stretches = np.exp(min(span, np.log1p(reach / (2 * np.abs(spread).max() + 1e-12))) * _SCAN)
-    best, shifts = _best_shifts(target - stretches[:, None] * spread, gains, reach / 2)
-    k = int(best.argmax())
-    if best[k] <= gains[spread > target].sum():
+    gains, gap = own_ranks[i] < rest_ranks[j], (rest[j] - own[i]).astype(np.float32)
+    growth = np.expm1(span * _SCAN)
+    points = gap - np.outer(growth.astype(np.float32), (own[i] - centre).astype(np.float32))
+    k, shift, best = _best_shift(points, gains, limit)
+    if best <= (2 * gains[gap < 0] - 1).sum():
         return None
-    return stretches[k], shifts[k] + centre * (1 - stretches[k])
+    return 1 + growth[k], shift - centre * growth[k]
 
 
 def maximise(p: Floats, thresholds: Floats, parts: list[slice]) -> tuple[Floats, Floats]:

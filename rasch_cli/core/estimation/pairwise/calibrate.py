@@ -22,9 +22,12 @@ from rasch_cli.model.arrays import Floats
 from rasch_cli.model.instrument import Instrument
 from rasch_cli.model.responses import Responses
 
+# Solutions, by the first and last of the steps that were fitted together.
+Starts = dict[tuple[int, int], Floats]
+
 
 def _solve_dimensions(
-    instrument: Instrument, counts: Floats, anchors: Anchors, settings: Settings
+    instrument: Instrument, counts: Floats, anchors: Anchors, settings: Settings, starts: Starts
 ) -> list[Solution]:
     blocks = [counts[part.categories, part.categories] for part in instrument.parts]
     links = [estimability.links_from_pairs(p.layout, b) for p, b in zip(instrument.parts, blocks)]
@@ -39,9 +42,12 @@ def _solve_dimensions(
         constraints, start, _ = constraints_and_start(part, settings.model, anchors, own)
         centring = None if anchors.within(part).any() else part.centring
         likelihood = PairLikelihood(part.layout, block)
+        place = part.steps.start, part.steps.stop
+        start = starts.get(place, start)
         solutions.append(
             solve(likelihood, constraints, start, centring, settings, labels[part.steps])
         )
+        starts.setdefault(place, solutions[-1].xi)
     return solutions
 
 
@@ -57,17 +63,25 @@ def refuse_routed(responses: Responses) -> None:
 
 
 def fit_pairwise(
-    responses: Responses, anchors: Anchors, settings: Settings, notes: Notes
+    responses: Responses,
+    anchors: Anchors,
+    settings: Settings,
+    notes: Notes,
+    starts: Starts | None = None,
 ) -> tuple[Fit, Floats]:
-    """Fit each dimension on its own; also return the steps of all items fitted as one."""
+    """Fit each dimension on its own; also return the steps of all items fitted as one.
+
+    The first fit that is given `starts` fills it, and later ones start from there.
+    """
+    starts = {} if starts is None else starts
     instrument, scores = responses.instrument, responses.scores
     if settings.model == "rsm":
         estimability.check_rating_scale(instrument)
     estimability.check_categories(instrument, responses.counts, settings.model, anchors)
     notes.progress("counting pairs")
-    counts = pair_counts(scores, instrument.layout, responses.weights)
+    counts = pair_counts(scores, instrument.layout, responses.weights, rough=settings.tol > 1e-3)
     notes.progress("solving")
-    solutions = _solve_dimensions(instrument, counts, anchors, settings)
+    solutions = _solve_dimensions(instrument, counts, anchors, settings, starts)
     summaries = [
         Summary(
             part.name,
@@ -90,7 +104,7 @@ def fit_pairwise(
         if sign := responses.delivery.routed_across:
             raise NotEstimable(sign)
         free = Anchors.none(instrument.base.layout)
-        [solution] = _solve_dimensions(instrument.pooled(), counts, free, settings)
+        [solution] = _solve_dimensions(instrument.pooled(), counts, free, settings, starts)
         return solution.xi, solution.converged
 
     pooled = item_steps(instrument, pooled_or_blank(instrument, xi, fit_pooled, notes))
