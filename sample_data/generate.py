@@ -1,4 +1,4 @@
-"""Write the simulated sample survey and questionnaire: `python generate.py [FOLDER]`."""
+"""Write the simulated sample files: `python generate.py [FOLDER]`."""
 
 import sys
 from pathlib import Path
@@ -36,6 +36,16 @@ DRIFT = {"numeracy2": (2, [0.7, 0.7, 0.7]), "social5": (3, [-0.9, 0.0, 0.9])}
 # The questionnaire: twelve items that are answered from 1 to 5, with a fault of each kind.
 RESPONDENTS, QUESTIONS, QUESTIONNAIRE_SEED = 800, 12, 2
 WORDED_IN_REVERSE, FLAT, HARDER_FOR_MEN, REPEATED, REPEAT = "q3", "q6", "q9", "q10", "q11"
+
+# The essays: each is scored from 1 to 4 on every criterion, by two of the raters.
+ESSAYS, ESSAYS_SEED = 500, 3
+SEVERITIES = {"r1": -0.8, "r2": -0.4, "r3": -0.1, "r4": 0.1, "r5": 0.4, "r6": 0.8}
+CRITERIA = ("ideas", "evidence", "structure", "style", "vocabulary", "grammar", "spelling")
+
+# The panel: the same pupils answer two blocks of items each term, scored from 0 to 2.
+PANEL_SCHOOLS, CLASS_SIZE, BLOCK_SIZE, PANEL_SEED = 30, 20, 6, 4
+BLOCKS, GROWTH_PER_TERM = {1: "ab", 2: "bc", 3: "ca"}, 0.4
+MOVED, MOVED_BY = "b3", 0.9
 
 UNITS = np.array([unit for _, unit, _ in DOMAINS.values()])
 
@@ -135,11 +145,51 @@ def questionnaire() -> dict[str, pd.DataFrame]:
     return {"fatigue": persons.join(answers), "fatigue_items": pd.DataFrame(items)}
 
 
+def essays() -> dict[str, pd.DataFrame]:
+    """A row for each rating. `vocabulary` has DIF, and `spelling` often repeats `grammar`."""
+    rng = np.random.default_rng(ESSAYS_SEED)
+    essay = np.repeat(np.arange(ESSAYS), 2)
+    rater = np.argsort(rng.random((ESSAYS, len(SEVERITIES))), axis=1)[:, :2].ravel()
+    language = rng.choice(["first", "second"], ESSAYS, p=[0.6, 0.4])[essay]
+    theta = rng.normal(0, 1.2, ESSAYS)[essay] - np.array(list(SEVERITIES.values()))[rater]
+    scores = {}
+    for name, location in zip(CRITERIA, rng.permutation(np.linspace(-0.5, 0.5, len(CRITERIA)))):
+        own = theta - 0.8 * (language == "second") * (name == "vocabulary")
+        scores[name] = 1 + draw_item(location + np.array([-1.3, 0, 1.3]), own, rng)
+    repeats = rng.random(len(essay)) < 0.4
+    scores["spelling"] = np.where(repeats, scores["grammar"], scores["spelling"])
+    ratings = {"id": essay + 1, "language": language, "rater": np.array(list(SEVERITIES))[rater]}
+    items = {"item": CRITERIA, "dimension": "writing", "min": 1, "max": 4}
+    return {"essays": pd.DataFrame(ratings | scores), "essays_items": pd.DataFrame(items)}
+
+
+def panel() -> dict[str, pd.DataFrame]:
+    """Pupils and schools keep their standing from term to term, and grow at their own rates."""
+    rng = np.random.default_rng(PANEL_SEED)
+    school = np.repeat(np.arange(PANEL_SCHOOLS), CLASS_SIZE)
+    count = len(school)
+    start = rng.normal(-0.4, 0.4, PANEL_SCHOOLS)[school] + rng.normal(0, 1, count)
+    rate = rng.normal(GROWTH_PER_TERM, 0.1, PANEL_SCHOOLS)[school]
+    locations = {block: rng.permutation(np.linspace(-1, 1, BLOCK_SIZE)) for block in "abc"}
+    tables = {}
+    for term, blocks in BLOCKS.items():
+        theta = start + rate * (term - 1) + rng.normal(0, 0.35, count)
+        columns = {"id": np.arange(1, count + 1), "school": [f"s{k + 1:02}" for k in school]}
+        for block in blocks:
+            for number, location in enumerate(locations[block], 1):
+                item = f"{block}{number}"
+                moved = MOVED_BY * (item == MOVED and term > 1)
+                columns[item] = draw_item(location + moved + np.array([-0.6, 0.6]), theta, rng)
+        tables[f"term{term}"] = pd.DataFrame(columns)
+    return tables
+
+
 def main(folder: Path) -> None:
     rng = np.random.default_rng(SEED)
     steps = draw_steps(rng)
     tables = {f"wave{wave}": draw_wave(wave, steps, rng) for wave in WAVES}
     tables |= {"items": codebook(steps), "truth": truth(steps), **questionnaire()}
+    tables |= essays() | panel()
     for name, table in tables.items():
         table.to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
 
