@@ -8,19 +8,35 @@ from rasch_cli.formats.io.sources import InputFile
 from rasch_cli.formats.tables.results import kind_of, read_result
 from tests.support import DATA, SAMPLE, rasch, read_table
 
-STORED = DATA / "format_1"
+STORED, FORMAT_2 = DATA / "format_1", DATA / "format_2"
 FORMAT_1_KINDS = {
     *("parameters", "scores", "constants", "evaluation", "check", "reliability", "dependence"),
     *("dif", "drift", "trend", "latent", "coefficients", "components", "conversion", "summary"),
 }
+FORMAT_2_KINDS = {
+    *("parameters", "scores", "describe", "conversion", "facets", "check", "dif"),
+    *("check summary", "categories", "person fit"),
+}
 
 
-@pytest.mark.parametrize("name", ["scale.csv", "linked.parquet"])
-def test_a_parameter_table_comes_back_whole(name, here):
+@pytest.mark.parametrize(
+    "path",
+    [
+        *("format_1/scale.csv", "format_1/linked.parquet", "format_2/rated.csv"),
+        *("format_2/keyed.csv", "format_2/marked.csv", "format_2/rescaled.csv"),
+        "format_2/linked.parquet",
+    ],
+)
+def test_a_parameter_table_comes_back_whole(path, here):
+    name = (DATA / path).name
     read = pd.read_parquet if name.endswith("parquet") else read_table
-    assert rasch("thresholds", STORED / name, "-o", name).code == 0
-    stored = read(STORED / name).drop(columns="provenance")
-    pd.testing.assert_frame_equal(read(name)[stored.columns], stored, rtol=1e-12)
+    assert rasch("thresholds", DATA / path, "-o", name).code == 0
+    stored = read(DATA / path).drop(columns="provenance")
+    found = read(name)[stored.columns].copy()
+    if "link_errors" in stored:  # Numbers within text, which holds 12 digits of each.
+        parts = [t.pop("link_errors").str.extractall(r"(\w+):([^|]+)") for t in (found, stored)]
+        pd.testing.assert_frame_equal(*(p.astype({1: float}) for p in parts), rtol=1e-11, atol=0)
+    pd.testing.assert_frame_equal(found, stored, rtol=1e-12)
 
 
 def test_the_codebook_still_gives_the_stored_steps():
@@ -64,18 +80,64 @@ def test_a_stored_design_is_inherited():
     assert (scores.weighted_by[0], scores.clustered_by[0]) == ("weight", "school")
 
 
-def test_every_kind_of_stored_table_opens_with_its_numbers():
-    files = {
-        path.name: InputFile(str(path)) for path in STORED.iterdir() if path.stem != "codebook"
-    }
+@pytest.mark.parametrize(
+    "responses, codebook, options, name",
+    [
+        (SAMPLE / "essays.csv", "codebook.csv", ["--facet", "rater"], "rated"),
+        (FORMAT_2 / "answers.csv", "key_codebook.csv", [], "keyed"),
+    ],
+    ids=["rated", "keyed"],
+)
+def test_derived_and_keyed_items_give_their_stored_steps_and_measures(
+    responses, codebook, options, name
+):
+    stored = read_table(FORMAT_2 / f"{name}.csv").drop(
+        columns=["provenance", "scale", "calibration"]
+    )
+    fit = rasch("fit-pairwise", responses, "--items", FORMAT_2 / codebook, *options).table
+    pd.testing.assert_frame_equal(fit[stored.columns], stored, atol=1e-6)
+    stored = read_table(FORMAT_2 / f"{name}_scores.csv").filter(regex="^id|_(theta|raw|scale)$")
+    scores = rasch("score", responses, "--params", FORMAT_2 / f"{name}.csv").table
+    pd.testing.assert_frame_equal(scores[stored.columns][: len(stored)], stored, atol=1e-5)
+
+
+def test_a_split_table_gives_its_stored_conversion():
+    found = rasch("score", "--params", FORMAT_2 / "rated.csv", "--table").table
+    stored = read_table(FORMAT_2 / "conversion.csv")
+    pd.testing.assert_frame_equal(found[stored.columns], stored, atol=1e-5)
+
+
+def test_a_stored_reporting_scale_is_handed_on_and_can_be_undone():
+    fit = rasch("fit-pairwise", SAMPLE / "term2.csv", "--cluster", "school")
+    columns = ["item", "xi", "multiply", "add", "scale", "link_se"]
+    linked = fit.then("link", "--to", FORMAT_2 / "rescaled.csv").table
+    stored = pd.read_parquet(FORMAT_2 / "linked.parquet")
+    pd.testing.assert_frame_equal(linked[columns], stored[columns], check_dtype=False, atol=1e-4)
+    plain = rasch("rescale", FORMAT_2 / "rescaled.csv", "--multiply", 1).table
+    np.testing.assert_allclose(85 * plain.xi + 540, read_table(FORMAT_2 / "rescaled.csv").xi)
+
+
+def test_stored_waves_give_their_stored_statistics_and_changes():
+    wanted = "--percentiles", "10,90", "--levels", 500
+    found = rasch("describe", FORMAT_2 / "waves.parquet", *wanted).table
+    stored = read_table(FORMAT_2 / "describe.csv")
+    pd.testing.assert_frame_equal(found[stored.columns], stored, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "folder, expected", [(STORED, FORMAT_1_KINDS), (FORMAT_2, FORMAT_2_KINDS)], ids=["1", "2"]
+)
+def test_every_kind_of_stored_table_opens_with_its_numbers(folder, expected):
+    inputs = ("codebook", "key_codebook", "answers")
+    files = {p.name: InputFile(str(p)) for p in folder.iterdir() if p.stem not in inputs}
     kinds = {name: kind_of(file) for name, file in files.items()}
-    assert set(kinds.values()) == FORMAT_1_KINDS
+    assert set(kinds.values()) == expected
     for name, kind in kinds.items():
-        if kind not in ("parameters", "scores", "dif", "dependence"):
-            stored, rows = read_table(STORED / name), read_result(files[name], kind).rows
+        if kind not in ("parameters", "scores", "dif", "dependence", "person fit"):
+            stored, rows = read_table(folder / name), read_result(files[name], kind).rows
             columns = [
                 c for c in stored.select_dtypes("number") if isinstance(rows[0].get(c), float)
             ]
             np.testing.assert_allclose(pd.DataFrame(rows)[columns].astype(float), stored[columns])
     for name in files:
-        assert rasch("report", STORED / name).code == 0, name
+        assert rasch("report", folder / name).code == 0, name
