@@ -11,6 +11,9 @@ from tests import command_reference
 from tests.support import ROOT, SAMPLE, rasch, read_table, shared, shell
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+REAL_DATA = {"pisa": "pisa.parquet", "describe": "austria.csv"}
+# These pages are run by the tests of the figures that they quote.
+QUOTING = ("tutorial", "questionnaire", "raters", "waves", *REAL_DATA)
 
 
 def text(page):
@@ -26,17 +29,27 @@ def run_page(page, folder):
     samples = shutil.copytree(
         SAMPLE, folder / "sample_data", ignore=shutil.ignore_patterns("results")
     )
-    if page.name == "pisa.md":
-        shutil.copy(shared("data/pisa.parquet"), samples)
+    if page.stem in REAL_DATA:
+        shutil.copy(shared(f"data/{REAL_DATA[page.stem]}"), samples)
     result = shell("\n".join(examples(page)), folder if page.name == "README.md" else samples)
     assert result.code == 0, result.err
     assert "Warning" not in result.err
     return samples
 
 
+def assert_quoted(page, *passages):
+    words = " ".join(text(page).split())
+    assert [passage for passage in passages if passage not in words] == []
+
+
+def flagged(table):
+    """The items under each flag of a table from `check`."""
+    flags = table.set_index("item").flag.dropna().astype(str).str.split("|").explode()
+    return {flag: list(items) for flag, items in flags.groupby(flags).groups.items()}
+
+
 @pytest.mark.parametrize(
-    "name",
-    [page.name for page in PAGES if examples(page) and page.stem not in ("tutorial", "pisa")],
+    "name", [page.name for page in PAGES if examples(page) and page.stem not in QUOTING]
 )
 def test_examples_run(name, tmp_path):
     assert run_page(next(page for page in PAGES if page.name == name), tmp_path).is_dir()
@@ -52,16 +65,20 @@ def test_the_python_page_runs(tmp_path, monkeypatch):
 
 def test_the_tutorial_and_each_help_example_run(tmp_path, monkeypatch):
     page = ROOT / "docs" / "tutorial.md"
-    monkeypatch.chdir(run_page(page, tmp_path))
+    monkeypatch.chdir(folder := run_page(page, tmp_path))
     language = read_table("trend.csv").query("dimension == 'language'").iloc[-1]
     assert f"grown by {language.change:.2f} (se {language.change_se:.2f})" in text(page)
     assert read_table("check1.csv").flag.isna().all()
+    tau = rasch("evaluate", "scale1.csv").table.iloc[0]
+    assert_quoted(page, f"thresholds is {tau.kendall_before:.2f}", f"rises to {tau.kendall:.2f}")
 
     (tmp_path / "sample_data" / "xsi.csv").write_text(
         ",xsi\n" + "".join(f"motor{i}_Cat{k},{k - i}\n" for i in (1, 2) for k in (1, 2, 3))
     )
     assert rasch("fit-pairwise", "wave2.csv", "--items", "items.csv", "-o", "fit2.csv").code == 0
     for name in COMMANDS:
+        # One example may overwrite a table that another needs.
+        monkeypatch.chdir(shutil.copytree(folder, tmp_path / name))
         [example] = re.findall(r"^ +(rasch .*)", command_reference.help_text(name), re.MULTILINE)
         result = shell(example) if "|" in example else rasch(*shlex.split(example)[1:])
         assert result.code == 0, (example, result.err)
@@ -77,6 +94,84 @@ def test_the_pisa_page_quotes_its_results(tmp_path):
     assert f"Of {len(dif)} item–country pairs, {dif.flag.count()} are flagged" in text(page)
     for row in dif.loc[dif.dif.abs().nlargest(4).index].itertuples():
         assert f"| {row.item} | {row.group} | {row.dif:.2f} | {row.se:.2f} |" in text(page)
+    assert_quoted(page, f"effect is {dif.dif.abs().median():.2f} logit")
+    flags = flagged(read_table(folder / "pisa_check.csv"))
+    assert len(flags.pop("dif")) == 28
+    del flags["nonuniform_dif"]
+    assert_quoted(page, *(f"| `{flag}` | {', '.join(items)} |" for flag, items in flags.items()))
+
+
+def test_the_raters_page_quotes_its_results(tmp_path):
+    page = ROOT / "docs" / "raters.md"
+    folder = run_page(page, tmp_path)
+    for row in read_table(folder / "raters.csv").sort_values("severity").iloc[[0, -1]].itertuples():
+        fit = f"{row.infit:.2f} | {row.outfit:.2f}"
+        assert_quoted(
+            page, f"| {row.level} | {row.severity:.2f} | {row.se:.2f} | {row.n} | {fit} |"
+        )
+    flags = flagged(read_table(folder / "check.csv"))
+    assert flags == {"dif": ["vocabulary"], "dependent": ["grammar", "spelling"]}
+    mended = read_table(folder / "mended_check.csv")
+    assert mended.flag.isna().all()
+    assert_quoted(page, *(f"`{item}`" for item in mended.item[-3:]))
+    assert len(read_table(folder / "measures.csv")) == 500
+    assert set(read_table(folder / "conversion.csv").group) == {"first", "second"}
+
+
+def test_the_waves_page_quotes_its_results(tmp_path, monkeypatch):
+    page = ROOT / "docs" / "waves.md"
+    monkeypatch.chdir(run_page(page, tmp_path))
+    second, third = (read_table(f"drift{n}.csv").groupby("status").item.agg(list) for n in (2, 3))
+    assert (second["drifted"], len(second["anchor"]), len(third["anchor"])) == (["b3"], 5, 12)
+
+    def changes(name):
+        pairs = read_table(name)[["change", "change_se"]].to_numpy()[1:]
+        return ["|", *(f"{change:.0f} ({se:.0f}) |" for change, se in pairs)]
+
+    means = read_table("trend.csv").itertuples()
+    for row, first, previous in zip(means, changes("trend.csv"), changes("steps.csv")):
+        assert_quoted(
+            page, f"| `{row.source}` | {row.mean:.0f} ({row.se:.0f}) | {first} {previous}"
+        )
+    assert_quoted(page, f"growth is {0.4 * read_table('scale1.csv').r[0]:.0f} points")
+    for arguments in (
+        "fit-pairwise term2.csv --cluster school --anchors scale1.csv",
+        "score term2.csv --params scale1.csv",
+        "score term1.csv term2.csv term3.csv --params concurrent.csv",
+    ):
+        assert re.search(r"warning: .*harder or easier.*: b3 \(", rasch(*arguments.split()).err)
+
+
+def test_the_describe_page_quotes_its_results(tmp_path):
+    page = ROOT / "docs" / "describe.md"
+    folder = run_page(page, tmp_path)
+    tables = [read_table(folder / name) for name in ("official.csv", "own.csv")]
+    everyone = "female.isna() and statistic =="
+    rows = {
+        "Mean": f"{everyone} 'mean'",
+        "Sd": f"{everyone} 'sd'",
+        **{f"{k}th percentile": f"{everyone} 'p{k}'" for k in (5, 50, 95)},
+        **{f"% at {k} or above": f"{everyone} 'at_least_{k}'" for k in (400, 475, 550, 625)},
+        "Boys' mean": "female == 0 and statistic == 'mean'",
+        "Girls' mean": "female == 1 and versus.isna() and statistic == 'mean'",
+        "Girls less boys": "versus == 0 and statistic == 'mean'",
+    }
+
+    def cell(table, label):
+        [(estimate, se)] = table.query(rows[label])[["estimate", "se"]].to_numpy()
+        unit = 100 if "%" in label else 1
+        return f"{unit * estimate:.0f} ({unit * se:.1f})"
+
+    assert_quoted(page, *(f"| {n} | {cell(tables[0], n)} | {cell(tables[1], n)} |" for n in rows))
+
+
+def test_the_questionnaire_page_quotes_its_conversion_table(tmp_path):
+    page = ROOT / "docs" / "questionnaire.md"
+    table = read_table(run_page(page, tmp_path) / "conversion.csv").set_index("sum")
+    assert_quoted(page, f"from {table.index[0]:.0f} to {table.index[-1]:.0f}")
+    for total in (10, 18, 27, 36):
+        cells = (f"{v:z.1f}" for v in table.loc[total, ["theta", "se", "lower", "upper", "sdc"]])
+        assert_quoted(page, f"| {total} | {' | '.join(cells)} |")
 
 
 def test_the_reference_is_current():
@@ -97,7 +192,7 @@ def test_every_column_of_the_parameter_table_is_documented():
 
 
 def test_links_lead_somewhere_and_the_readme_lists_every_page():
-    for page in PAGES:
+    for page in [*PAGES, ROOT / "CHANGELOG.md", SAMPLE / "README.md"]:
         for path, fragment in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", text(page)):
             target = page.parent / path if path else page
             assert target.exists(), (page.name, path)
