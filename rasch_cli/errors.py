@@ -44,6 +44,10 @@ class RaschError(Exception):
         self.cause, self.reason = cause, reason or message
         self.result: Any = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the tables, which cannot pass between processes."""
+        return type(self), (str(self), self.cause, self.reason)
+
     def advise(self, remedy: str) -> None:
         """End the message with a remedy, on a line of its own after a list."""
         [message] = self.args

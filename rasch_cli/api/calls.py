@@ -16,9 +16,18 @@ from rasch_cli.api.parameters import Input, Inputs, Parameter, parameters_of
 from rasch_cli.api.remedies import REMEDIES
 from rasch_cli.api.results import Document, Result
 from rasch_cli.core.numerics.parallel import own_threads
-from rasch_cli.errors import GateFailed, Notes, RaschError, RaschWarning, UsageError, refuse
+from rasch_cli.errors import (
+    GateFailed,
+    Notes,
+    RaschError,
+    RaschWarning,
+    UsageError,
+    listing,
+    refuse,
+)
+from rasch_cli.formats.io.small_table import column_key
 from rasch_cli.formats.io.sources import InputFile
-from rasch_cli.formats.tables.parameter_table import parameter_table
+from rasch_cli.formats.tables.parameter_table import OWN, SINCE_FORMAT_2, parameter_table
 from rasch_cli.formats.tables.parameters import read_parameters
 from rasch_cli.model.calibration import Calibration
 
@@ -144,6 +153,12 @@ class Call:
         stamped = replace(calibration, provenance=(*calibration.provenance, self.step()))
         middle = ("delta", "thurstone", "thurstone_se") if stamped.has_thresholds else ("n", "p")
         shown = ("dimension", "item", "step", "xi", "xi_se", *middle, "status")
+        if later := [name for name in stamped.extra if column_key(name) in SINCE_FORMAT_2]:
+            table = parameter_table(stamped)
+            if names := [f"{name} to {OWN}{name}" for name in later if OWN + name in table]:
+                self.notes.warn(
+                    f"parameter tables use these names, so yours go from {listing(names)}"
+                )
         return kind(lambda: parameter_table(stamped), shown, **further)
 
 

@@ -68,6 +68,8 @@ def check(
         raise UsageError("--dif names a column twice.")
     if not dif and (idle := [name for name in DIF_ONLY if options.get(name, NONE) != NONE]):
         call.notes.warn(f"{listing(map(call.flag, idle))}: only DIF depends on the design")
+    if "seed" in call.given:
+        call.notes.warn("--seed has no effect, since nothing is drawn at random")
     calibration, notes = call.read_parameters(params), call.notes
     instrument, record = calibration.instrument, design_of(options, calibration.method.design)
     reading = reading_of(

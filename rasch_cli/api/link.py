@@ -44,7 +44,7 @@ def link(
         anchors = sum(item.dimension == name and item.status == "anchor" for item in items)
         notes.say(
             f"{name}: {anchors} anchors, shift {metric.link_shift:+z.3f} logits, "
-            f"link error {metric.link_se:.3f}"
+            f"link error {metric.link_se / metric.r:.3f} logits"
         )
     for status in ("new", "dropped"):
         if names := [item.item for item in items if item.status == status]:

@@ -21,9 +21,9 @@ REMEDIES = {
         "dimension."
     ),
     Cause.UNLINKED_LEVELS: (
-        "Add persons who are rated from two blocks, or hold known severities with --anchors. With "
-        "one rater to a person, drop --facet and pass the raters as --cluster: measures then hold "
-        "their rater's severity, and errors allow for it."
+        "Add persons who are rated from two blocks, or pass --anchors an earlier table that has "
+        "raters of each. With one rater to a person, drop --facet and pass the raters as "
+        "--cluster: measures then hold their rater's severity, and errors allow for it."
     ),
     Cause.UNSHARED_LEVELS: (
         "Have some earlier raters rate in this wave, or this wave's raters rate some earlier work, "

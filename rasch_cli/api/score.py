@@ -19,7 +19,7 @@ from rasch_cli.api.responses import reading_of
 from rasch_cli.api.results import Result
 from rasch_cli.api.scored_waves import ScoredWave, add_gains, find_panel, score_blocks
 from rasch_cli.api.stored_steps import metrics_in_use
-from rasch_cli.errors import InputError, UsageError, listing, refuse
+from rasch_cli.errors import InputError, Notes, UsageError, listing, refuse
 from rasch_cli.formats import limits
 from rasch_cli.formats.io.sources import InputFile
 from rasch_cli.formats.responses.design import Columns, read_design, require_columns
@@ -77,6 +77,8 @@ def score(
     waves = [
         _read(call, file, *pair, parts, regress, keep, options) for file, pair in zip(files, pairs)
     ]
+    if len(files) > len(params):
+        _warn_of_unseen(waves, call.notes)
     panel = find_panel(waves, call.notes) if len(waves) > 1 else None
     joint = panel is not None and bayesian and population is None
     joint &= sum(len(wave.calibration.metrics) for wave in waves) <= limits.DIMENSIONS
@@ -139,6 +141,21 @@ def _check_options(call: Call, bayesian: bool) -> None:
         raise UsageError("give --params once, or once for each response file.")
 
 
+def _warn_of_unseen(waves: Sequence[ScoredWave], notes: Notes) -> None:
+    instrument, reading = waves[0].data.responses.instrument, waves[0].reading
+    seen = {
+        item.whole
+        for responses in (wave.data.responses for wave in waves)
+        for item, n in zip(
+            responses.instrument.items, responses.instrument.layout.item_sums(responses.counts)
+        )
+        if n
+    }
+    wholes = dict.fromkeys(item.whole for item in instrument.items)
+    if unseen := [name for name in wholes if name not in seen and reading.selected(name)]:
+        notes.warn(f"nobody in any wave answered these items: {listing(unseen)}")
+
+
 def _check_scales(calibrations: Sequence[Calibration]) -> None:
     scales: dict[str, str] = {}
     mixed = [
@@ -183,7 +200,8 @@ def _read(
         numeric=record.only("weight", "count", "replicates").columns,
         every_row=True,
     )
-    data = read_for_table(file, calibration, reading, call.notes)
+    rotating = len(call.given["responses"]) > len(call.given["params"])
+    data = read_for_table(file, calibration, reading, call.notes, rotating)
     responses = data.responses
     if not parts:
         responses = replace(

@@ -200,9 +200,7 @@ def score_blocks(
                     inferred.adjustment[place, rows],
                 )
             metric = None if d is None else table.metrics[d]
-            columns[name] = dimension_columns(
-                metric, measures, values, adjustment, first=not rows.start
-            )
+            columns[name] = dimension_columns(metric, measures, values, adjustment)
             if with_gains:
                 gain, error = wave.gains[name][:, rows] if name in wave.gains else (blank, blank)
                 columns[name] |= {"gain": gain, "gain_se": error}

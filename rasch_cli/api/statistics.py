@@ -1,5 +1,6 @@
 """The one function behind `describe` and `trend`: which groups, in which waves, by which method."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -25,6 +26,9 @@ from rasch_cli.model.instrument import key
 Against = Literal["first", "previous"]
 # One adjustment corrects a mean well only while it is small against the persons' sd.
 MOST_ADJUSTMENT = 0.15
+
+# As TIMSS, PIRLS, ICCS, PISA, PIAAC and NAEP name the full weight.
+WEIGHT_NAME = re.compile(r"(?i)totwgt\w?|w_fstuwt|spfwt0|origwt|weight")
 
 
 class StatisticsOptions(FileOptions, DesignOptions, total=False):
@@ -221,6 +225,13 @@ def statistic_rows(
     files = [
         ScoreFile(file, question.use == "plausible", question.pv) for file in call.open_all(scores)
     ]
+    for file in files if question.pv and "weight" not in options else ():
+        if weights := [name for name in file.source.header if WEIGHT_NAME.fullmatch(name)]:
+            raise InputError(
+                f"{file.name} has sampling weights ({listing(weights, 3)}), but records no design. "
+                "Give the survey's, as in --weight TOTWGT --jackknife JKZONE,JKREP; or "
+                "--weight none."
+            )
     samples = read_samples(
         files,
         question.by,

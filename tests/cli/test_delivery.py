@@ -88,12 +88,14 @@ def test_the_shape_follows_the_persons(shape, used, here):
 
 
 @pytest.mark.parametrize("command", ["fit-pairwise", "fit-marginal"])
-def test_shares_describe_everybody_where_only_the_abler_got_a_dimension(command, here):
+@pytest.mark.parametrize("rule", ["score", "judgement"])
+def test_shares_describe_everybody_where_only_the_abler_got_a_dimension(command, rule, here):
     rng, instrument = np.random.default_rng(0), instrument_of([2] * 6, [2] * 6)
     xi, theta = np.tile(np.linspace(-1, 1, 12), 2), rng.normal(0, 1.2, 5000)
     responses = simulated(instrument, xi, np.column_stack([theta, theta]), rng)
     frame, everybody = frame_of(responses), frame_of(responses)
-    frame.loc[frame.loc[:, "a1":"a6"].sum(axis=1) < 6, "b1":] = pd.NA
+    weaker = {"score": frame.loc[:, "a1":"a6"].sum(axis=1) < 6, "judgement": rng.normal(theta) < 0}
+    frame.loc[weaker[rule], "b1":] = pd.NA
     pd.DataFrame({"item": instrument.names, "dimension": [*"aaaaaabbbbbb"]}).to_csv("i.csv")
     fit, whole = (rasch(command, "--items", "i.csv", stdin=own) for own in (frame, everybody))
     np.testing.assert_allclose(fit.table.p, whole.table.p, atol=0.04)

@@ -65,8 +65,10 @@ def test_a_split_item_is_fitted_and_scored_as_columns_made_by_hand(here, command
 
 def test_a_table_without_derived_items_has_none_of_their_columns(here):
     table = fitted(survey(300), split_by={}, testlet={})
-    assert set(table.format) == {1} and not {"group", "testlet", "facet"} & set(table)
-    own = rasch("thresholds", stdin=table.assign(split_by="x", split_item="y", member="z")).table
+    assert not {"group", "testlet", "facet"} & set(table)
+    own = rasch(
+        "thresholds", stdin=table.assign(split_by="x", split_item="y", member="z", format=1)
+    ).table
     assert set(own.split_by + own.member) == {"xz"}
 
 

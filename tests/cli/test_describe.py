@@ -7,6 +7,7 @@ import pytest
 from tests.support import (
     DATA,
     FAULTS,
+    SAMPLE,
     frame_of,
     instrument_of,
     rasch,
@@ -194,3 +195,27 @@ def test_composite_information_criteria(name, model, here):
     assert [found.aic, found.bic] == pytest.approx(
         [expected[f"aic_{model}"], expected[f"bic_{model}"]], abs=0.5
     )
+
+
+def test_official_values_are_not_described_without_their_weights():
+    official = "describe", shared("data/austria.csv"), "--pv", "ASMMAT*"
+    rasch(*official).refused(3, "TOTWGT", "--weight none")
+    plain = read_table(shared("data/austria.csv")).filter(like="ASMMAT").mean().mean()
+    assert rasch(*official, "--weight", "none").table.estimate[0] == pytest.approx(plain)
+    designed = rasch(*official, "--weight", "TOTWGT", "--jackknife", "JKCZONE,JKCREP").table
+    assert designed.df.max() <= 75
+
+
+@pytest.mark.parametrize("stem", ["fay", "rep", "w", "a"])
+def test_a_pattern_for_replicates_passes_over_the_score_table_s_own_columns(stem, here):
+    frame = read_table(SAMPLE / "term1.csv").filter(regex=r"^id$|^[a-c]\d+$").add_prefix("q")
+    frame = frame.rename(columns={"qid": "id"}).assign(full=1.0)
+    errors = []
+    for name in (stem, "zz"):
+        rng = np.random.default_rng(0)
+        own = frame.assign(**{f"{name}{k}": rng.choice([0.5, 1.5], len(frame)) for k in range(20)})
+        design = "--weight", "full", "--replicates", f"{name}*", "--fay", 0.5
+        rasch("fit-pairwise", "--select", "q*", *design, "-o", "fit.csv", stdin=own)
+        scores = rasch("score", "--params", "fit.csv", "--plausible", 2, stdin=own)
+        errors.append(scores.then("describe").table.se.tolist())
+    assert errors[0] == pytest.approx(errors[1])

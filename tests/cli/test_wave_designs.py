@@ -220,3 +220,37 @@ class TestRescale:
     )
     def test_one_way_must_be_chosen(self, options):
         rasch("rescale", "scale1.csv", *options).refused(2, "--range")
+
+
+def test_a_wave_s_coefficient_is_its_growth_though_it_has_items_of_its_own():
+    wave("w0.csv", 0, items=range(11))
+    wave("w1.csv", 1, 0.6)
+    run("fit-marginal", "w0.csv", "w1.csv", "--select", "a[0-9]*", "--coefficients", "c.csv")
+    intercept, growth = read_table("c.csv").head(2).itertuples()
+    assert growth.estimate == pytest.approx(0.6, abs=0.1) and growth.se < 0.06
+    assert intercept.estimate == pytest.approx(-growth.estimate / 2, abs=1e-6)
+
+
+def test_a_filtered_score_table_keeps_its_link_errors_or_is_refused():
+    for w in range(3):
+        wave(f"w{w}.csv", w, 0.3 * w, range(2 * w, 2 * w + 8))
+        table = fit(f"w{w}.csv")
+        (table.then("link", "--to", f"s{w - 1}.csv") if w else table).table.to_csv(
+            f"s{w}.csv", index=False
+        )
+        run("score", f"w{w}.csv", "--params", f"s{w}.csv", "--plausible", 3, "-o", f"p{w}.csv")
+    whole, scores = run("trend", "p1.csv", "p2.csv").table, read_table("p2.csv")
+    scores[1:].to_csv("cut.csv", index=False)
+    cut = run("trend", "p1.csv", "cut.csv").table
+    assert cut.change_se[1] == pytest.approx(whole.change_se[1], rel=0.01)
+    scores[scores.all_link_errors.isna()].to_csv("lost.csv", index=False)
+    rasch("trend", "p1.csv", "lost.csv").refused(3, "all_link_errors")
+
+
+def test_waves_scored_on_one_table_may_each_lack_some_of_its_items():
+    wave("w0.csv", 0, items=range(8))
+    wave("w1.csv", 1, items=range(4, 12))
+    run("fit-pairwise", "w0.csv", "w1.csv", "--select", "a[0-9]*", "-o", "s.csv")
+    assert "warning" not in run("score", "w0.csv", "w1.csv", "--params", "s.csv").err
+    wave("w2.csv", 2, items=range(3, 11))
+    assert "answered these items: a12" in run("score", "w0.csv", "w2.csv", "--params", "s.csv").err

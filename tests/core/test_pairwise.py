@@ -12,7 +12,8 @@ from rasch_cli.core.estimation.constraints import Anchors
 from rasch_cli.core.estimation.fits import Settings
 from rasch_cli.core.estimation.pairwise import likelihood as pair_likelihood
 from rasch_cli.core.estimation.pairwise.calibrate import fit_pairwise
-from rasch_cli.core.estimation.pairwise.likelihood import PairLikelihood, pair_counts, person_scores
+from rasch_cli.core.estimation.pairwise.likelihood import PairLikelihood, pair_counts
+from rasch_cli.core.estimation.pairwise.person_scores import person_scores
 from rasch_cli.errors import Notes, NotEstimable
 from rasch_cli.model.scores import DenseScores, SparseScores
 from tests.support import draw_theta, instrument_of, simulated, under
@@ -77,7 +78,9 @@ def test_pair_counts_equal_a_loop_over_persons(sparse, weighted, small_blocks):
     np.testing.assert_allclose(found, expected, rtol=1e-13)
 
 
-@pytest.mark.parametrize("steps", [[1, 1, 1], [2, 2, 2, 2], [1, 4, 2, 1, 6, 2]], ids=str)
+@pytest.mark.parametrize(
+    "steps", [[1, 1, 1], [2, 2, 2, 2], [1, 4, 2, 1, 6, 2], [13, 2, 12]], ids=str
+)
 def test_loglik_gradient_and_information(steps, small_blocks):
     responses, xi, rng = study(steps)
     layout, weights = responses.instrument.layout, rng.uniform(0.2, 2, 150)
@@ -89,7 +92,9 @@ def test_loglik_gradient_and_information(steps, small_blocks):
 
 
 @STORAGE
-def test_person_scores_are_the_derivatives_of_each_persons_loglik(sparse):
+@pytest.mark.parametrize("cached", [0, 10**9])
+def test_person_scores_are_the_derivatives_of_each_persons_loglik(sparse, cached, monkeypatch):
+    monkeypatch.setattr(f"{person_scores.__module__}.CACHED_CELLS", cached)
     responses, xi, _ = study([1, 4, 2, 1, 2])
     scores, layout = stored(responses, sparse).scores, responses.instrument.layout
     found = person_scores(scores, layout, xi, np.float64)(slice(None))

@@ -194,13 +194,13 @@ def test_options_for_omissions_need_omitted_values():
     fit(with_omissions(), KEY.assign(omitted=9), "--missing", 9).refused(3, "--omitted skip")
 
 
-def test_only_tables_that_mark_answers_are_format_2():
+def test_only_tables_that_mark_answers_have_those_columns():
     plain, marked = clean_fit().table, fit(with_omissions(), KEY.assign(omitted=9))
-    assert set(plain.format) == {1} and not {"key", "omitted", "position"} & set(plain)
+    assert not {"key", "omitted", "position"} & set(plain)
     kept = marked.then("thresholds").then("align").table
     columns = ["format", "key", "options", "omitted", "position", "fit_omitted", "fit_not_reached"]
     assert kept[columns].iloc[1].tolist() == [2, 3, "1|2|3|4", 9, 2, "wrong", "skip"]
-    own = rasch("thresholds", stdin=plain.assign(key="x", position="left")).table
+    own = rasch("thresholds", stdin=plain.assign(key="x", position="left", format=1)).table
     assert own[["format", "key", "position"]].iloc[0].tolist() == [1, "x", "left"]
 
 

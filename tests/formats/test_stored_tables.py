@@ -32,11 +32,18 @@ def test_a_parameter_table_comes_back_whole(path, here):
     read = pd.read_parquet if name.endswith("parquet") else read_table
     assert rasch("thresholds", DATA / path, "-o", name).code == 0
     stored = read(DATA / path).drop(columns="provenance")
-    found = read(name)[stored.columns].copy()
-    if "link_errors" in stored:  # Numbers within text, which holds 12 digits of each.
-        parts = [t.pop("link_errors").str.extractall(r"(\w+):([^|]+)") for t in (found, stored)]
-        pd.testing.assert_frame_equal(*(p.astype({1: float}) for p in parts), rtol=1e-11, atol=0)
+    found = read(name)[stored.columns]
     pd.testing.assert_frame_equal(found, stored, rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["add", "multiply", "alignment", "unused", "key", "link_errors"])
+def test_in_format_1_a_later_column_s_name_is_the_user_s_own(name):
+    plain = read_table(STORED / "weighted.csv")
+    kept = rasch("thresholds", stdin=plain.assign(**{name: 5})).table
+    assert set(kept[name]) == {5} and set(kept.format) == {1}
+    moved = rasch("rescale", "--multiply", 2, stdin=plain.assign(**{name: 5}))
+    np.testing.assert_allclose(moved.table.xi, 2 * plain.xi)
+    assert set(moved.table[f"own_{name}"]) == {5} and f"own_{name}" in moved.err
 
 
 def test_the_codebook_still_gives_the_stored_steps():

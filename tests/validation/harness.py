@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from scipy.special import stdtrit
 
+from rasch_cli.core.diagnostics.delivery import diagnose, implied_covariates
 from rasch_cli.core.estimation.constraints import Anchors
 from rasch_cli.core.estimation.fits import Settings, to_calibration
 from rasch_cli.core.estimation.marginal.calibrate import fit_marginal
@@ -64,11 +65,14 @@ def spaced_steps(instrument, spread=1.0, width=1.0):
     )
 
 
-def calibrate(responses, estimator="pairwise", model="pcm", errors=True):
+def calibrate(responses, estimator="pairwise", model="pcm", errors=True, shape="auto"):
     anchors = Anchors.none(responses.instrument.layout)
     if estimator == "marginal":
         settings = replace(DEFAULTS, model=model, errors=errors)
-        result = fit_marginal(responses, anchors, settings, "persons", Notes())
+        found = diagnose(responses.instrument, responses.scores, responses.counts, "auto")
+        data = replace(responses, delivery=found)
+        data = replace(data, covariates=implied_covariates(data))
+        result = fit_marginal(data, anchors, settings, "persons", Notes(), shape)
         fit, pooled = result.fit, result.pooled
     else:
         fit, pooled = pairwise.fit_pairwise(

@@ -3,6 +3,7 @@
 import numpy as np
 
 import rasch_cli
+from rasch_cli.errors import NotEstimable
 from rasch_cli.model.instrument import Instrument
 from tests.support import frame_of, instrument_of, simulated
 from tests.validation.harness import claim, covered, print_table, replicate, spaced_steps
@@ -92,7 +93,10 @@ def _chain_once(rng, replaced, bank):
         xi = np.add.outer(locations[own] + rng.normal(0, 0.1, 12), [-0.5, 0.5]).ravel()
         frame = _wave(rng, instrument, xi, _persons(rng), 0.1 * w, f"{w}{w}", False)
         fit = rasch_cli.fit_pairwise(frame)
-        tables.append(rasch_cli.link(fit, to=tables if bank else tables[-1]) if w else fit)
+        try:
+            tables.append(rasch_cli.link(fit, to=tables if bank else tables[-1]) if w else fit)
+        except NotEstimable:  # Too many of the few common items drifted.
+            return None
         scores.append(rasch_cli.score(frame, params=tables[-1], plausible=5))
     pairs = ((0, 1), (4, 5), (1, 4), (0, 5))
     return [_change(rasch_cli.trend(scores[a], scores[b]).table, 0.1 * (b - a)) for a, b in pairs]
@@ -101,7 +105,8 @@ def _chain_once(rng, replaced, bank):
 def chains():
     rows = []
     for replaced, bank in ((6, False), (3, False), (3, True)):
-        runs = np.array(replicate(_chain_once, RUNS, replaced, bank))
+        runs = np.array([run for run in replicate(_chain_once, RUNS, replaced, bank) if run])
+        claim(f"{replaced} of 12 items replaced, chains refused", 1 - len(runs) / RUNS, high=0.02)
         for k, pair in enumerate(("2 less 1", "6 less 5", "5 less 2", "6 less 1")):
             how = "to all before" if bank else "to the last"
             _report(f"{replaced} of 12 items replaced, linked {how}, wave {pair}", runs[:, k], rows)

@@ -36,10 +36,13 @@ def logistic_curve(thresholds: Floats, p: Floats, n: Floats) -> tuple[float, flo
     gamma = np.zeros(2)
     for _ in range(100):
         fitted = (1 + np.tanh(x @ gamma / 2)) / 2
-        curvature = (x.T * (n * fitted * (1 - fitted))) @ x
-        step = np.linalg.lstsq(curvature, x.T @ (n * (p - fitted)))[0]
-        gamma += step / max(1.0, np.abs(step).max())
-        if np.abs(step).max() < 1e-11:
+        (a, b), (_, c) = ((x.T * (n * fitted * (1 - fitted))) @ x).tolist()
+        if not a * c - b * b > 1e-14 * a * c:
+            break
+        step = np.array([[c, -b], [-b, a]]) @ (x.T @ (n * (p - fitted))) / (a * c - b * b)
+        longest = max(map(abs, step.tolist()))
+        gamma += step / max(1.0, longest)
+        if longest < 1e-8:
             if gamma[1] > -1e-9:
                 raise NotEstimable("its shares do not fall as its thresholds rise")
             return gamma[0] - gamma[1] * centre / unit, gamma[1] / unit

@@ -135,7 +135,8 @@ class _Domain:
         variances = np.array([self.sampling, imputation, link]) * (1 if self.supported else np.nan)
         df = np.array([[self.df], [max(count - 1, 1)], [self.wave.link_errors.df]])
         errors = np.sqrt([variances.sum(axis=0), *variances])
-        return Estimates(len(self.persons), estimate, *errors, df=combined_df(variances, df))  # type: ignore[misc]
+        freedom = np.minimum(combined_df(variances, df), self.df)
+        return Estimates(len(self.persons), estimate, *errors, df=freedom)  # type: ignore[misc]
 
 
 def _between(by_draw: Floats) -> Floats:

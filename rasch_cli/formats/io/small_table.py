@@ -24,7 +24,10 @@ def column_key(name: str) -> str:
 
 
 class SmallTable:
-    """A whole table as cleaned text, without its empty rows. Absent columns read as blank."""
+    """A whole table as cleaned text, without its empty rows.
+
+    Columns that are absent, or `ignored`, read as blank.
+    """
 
     def __init__(
         self, file: InputFile, required: Sequence[str], kind: str, known: Collection[str] = ()
@@ -33,6 +36,7 @@ class SmallTable:
         self.source = open_source(file, {*required, *known})
         self._columns: dict[str, list[int]] = {}
         self._read: dict[int, list[str]] = {}
+        self.ignored: Collection[str] = ()
         for position, name in enumerate(self.source.header):
             self._columns.setdefault(column_key(name), []).append(position)
         for column in required:
@@ -58,6 +62,8 @@ class SmallTable:
         return len(self._rows)
 
     def _position(self, column: str) -> int | None:
+        if column in self.ignored:
+            return None
         exact, alike = self.source.find(column), self._columns.get(column_key(column), [])
         return alike[0] if exact is None and len(alike) == 1 else exact
 

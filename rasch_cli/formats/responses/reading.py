@@ -233,7 +233,9 @@ def read_for_fit(
     if codebook is None:
         reading.check_selection(raw.names, notes)
         codebook = [Entry(name) for name in raw.names if key(name) in raw.items]
-        notes.say(f"no codebook, so the items are {listing(entry.name for entry in codebook)}")
+        notes.say(
+            f"no codebook, so the items are {listing((entry.name for entry in codebook), 60)}"
+        )
     entries = [entry for entry in codebook if reading.selected(entry.name)]
     declared = sum(len(e.codes) - 1 for e in entries if e.codes and key(e.name) in raw.items)
     check_size(file.name, len(raw.items), steps=declared)
@@ -281,9 +283,12 @@ def _check_dimensions(
 
 
 def read_for_table(
-    file: InputFile, table: Calibration, reading: Reading, notes: Notes
+    file: InputFile, table: Calibration, reading: Reading, notes: Notes, rotating: bool = False
 ) -> ResponseFile:
-    """Apply stored codes, inferring nothing. Every item keeps its place."""
+    """Apply stored codes, inferring nothing. Every item keeps its place.
+
+    Where items are `rotating` between waves, it is no surprise that the file lacks some.
+    """
     instrument = Instrument(table.instrument.columns)
     entries = [
         Entry(item.name, item.dimension, item.codes, missing=item.missing, marking=item.marking)
@@ -309,7 +314,10 @@ def read_for_table(
         "If it means no answer, pass it to --missing. If it is a score, add it to the table's "
         "codes column, or declare it in the codebook and fit again.",
     )
-    if absent := [n for n in instrument.names if reading.selected(n) and key(n) not in raw.items]:
+    absent = [n for n in instrument.names if reading.selected(n) and key(n) not in raw.items]
+    if absent and rotating:
+        notes.say(f"{file.name} has {len(instrument.names) - len(absent)} of the table's items")
+    elif absent:
         notes.warn(f"{file.name} lacks these items, which count as unanswered: {listing(absent)}")
     check_ids(raw, reading, notes, fitting=False, declared=True)
     items = list(zip(observed, instrument.items))

@@ -27,9 +27,7 @@ LARGEST_SEVERITY = 1e6
 
 
 def recorded(table: SmallTable) -> tuple[str, ...]:
-    """Which of these columns the table means so. In format 1, they are the user's own."""
-    if (table.whole.numbers("format") == 1).any():
-        return ()
+    """Which of these columns the table means so."""
     marks = {SPLIT: ("split_item", "split_by"), TESTLET: ("member",), FACET: ("facet", "level")}
     return sum((own for own, names in marks.items() if all(map(table.has, names))), ())
 

@@ -36,4 +36,6 @@ def stored_link_errors(name: str, text: str, se: float, calibration: str) -> Lin
     if not se > 0:
         return LinkErrors()
     errors = parse_link_errors(name, text) if text else LinkErrors()
-    return errors.scaled(se / errors.se) if errors.se else LinkErrors(((calibration, se),))
+    if not errors.se:
+        return LinkErrors(((calibration, se),))
+    return errors if abs(se / errors.se - 1) < 1e-9 else errors.scaled(se / errors.se)

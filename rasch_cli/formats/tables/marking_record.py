@@ -34,9 +34,7 @@ def marking_columns(markings: Sequence[Marking]) -> Table:
 
 
 def has_markings(table: SmallTable) -> bool:
-    """In a table of format 1, a column with one of these names is the user's own."""
-    named = table.has("key") or table.has("omitted")
-    return named and not (table.numbers("format") == 1).any()
+    return table.has("key") or table.has("omitted")
 
 
 def _rule(table: SmallTable, column: str, default: str) -> str:

@@ -8,13 +8,14 @@ import numpy as np
 from rasch_cli.core.thresholds import thresholds
 from rasch_cli.formats import limits
 from rasch_cli.formats.codebook.codes import format_codes, format_missing
+from rasch_cli.formats.io.small_table import column_key
 from rasch_cli.formats.io.writers import Table
 from rasch_cli.formats.tables.derived_record import DERIVED, item_columns, members_of, rows_after
 from rasch_cli.formats.tables.design_record import IN_PARAMETERS, record_cells
 from rasch_cli.formats.tables.link_errors import format_link_errors
 from rasch_cli.formats.tables.marking_record import MARKING, marking_columns
 from rasch_cli.formats.tables.schema import COUNT, NUMBER, TEXT, WORD, Schema, with_errors
-from rasch_cli.model.calibration import Calibration
+from rasch_cli.model.calibration import ESTIMATORS, Calibration, alignment_name
 from rasch_cli.model.instrument import Instrument
 
 # The latest format. A table that uses nothing of it is written as format 1.
@@ -64,6 +65,22 @@ PARAMETERS = Schema(
     },
     own_after="fit_df",
 )
+# In a table of format 1, a column with one of these names is the user's own.
+SINCE_FORMAT_2 = frozenset(
+    list(PARAMETERS.columns)[list(PARAMETERS.columns).index("missing") + 1 : -1]
+)
+# Of those, these mean something only beside another one.
+DEPENDENT = {
+    "options",
+    "position",
+    "group",
+    "testlet",
+    "facets",
+    "level",
+    "severity",
+    "severity_se",
+}
+OWN = "own_"
 
 
 def step_columns(instrument: Instrument) -> Table:
@@ -111,6 +128,16 @@ def _optional_columns(calibration: Calibration) -> Table:
     return columns
 
 
+def _alignment_is_implied(calibration: Calibration) -> bool:
+    """Whether a fit of format 1 can stay in that format, where its constants show its alignment."""
+    metrics = calibration.metrics
+    return (
+        calibration.method.estimator in ESTIMATORS
+        and len({metric.aligned_constants for metric in metrics}) > 1
+        and {m.alignment for m in metrics} == {alignment_name([m.scale for m in metrics])}
+    )
+
+
 def parameter_table(calibration: Calibration) -> Table:
     instrument, method = calibration.instrument, calibration.method
     of_item, size = instrument.layout.item_of_step, instrument.layout.n_steps
@@ -129,7 +156,7 @@ def parameter_table(calibration: Calibration) -> Table:
         **record_cells(method.design, IN_PARAMETERS),
         "fit_regress": format_missing(method.regress),
         "fit_origin": method.origin,
-        "format": FORMAT if marking or instrument.derived else 1,
+        "format": 1,
         **({} if np.isnan(method.df) else {"fit_df": method.df}),
     }
     columns = {
@@ -152,9 +179,15 @@ def parameter_table(calibration: Calibration) -> Table:
         **_optional_columns(calibration),
         "provenance": [history] + [""] * (size - 1),
     }
-    if after := rows_after(calibration):
-        columns = _extended(columns, size, after)
-    return PARAMETERS.table(columns, calibration.extra)
+    after, extra = rows_after(calibration), calibration.extra
+    if SINCE_FORMAT_2 & columns.keys() == {"alignment"} and _alignment_is_implied(calibration):
+        del columns["alignment"]
+    if after or SINCE_FORMAT_2 & columns.keys():
+        columns["format"] = [FORMAT] * size
+        columns = _extended(columns, size, after) if after else columns
+        taken = SINCE_FORMAT_2 - (DEPENDENT - columns.keys())
+        extra = {OWN * (column_key(name) in taken) + name: cells for name, cells in extra.items()}
+    return PARAMETERS.table(columns, extra)
 
 
 def _extended(columns: Table, size: int, rows: list[dict[str, object]]) -> Table:

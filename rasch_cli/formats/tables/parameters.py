@@ -27,6 +27,7 @@ from rasch_cli.formats.tables.parameter_table import (
     FORMAT,
     METRIC_NUMBERS,
     PARAMETERS,
+    SINCE_FORMAT_2,
 )
 from rasch_cli.model.arrays import Floats, Ints
 from rasch_cli.model.calibration import (
@@ -55,6 +56,8 @@ def _add_steps(table: SmallTable) -> None:
 def open_steps(file: InputFile, kind: str = "a parameter table") -> SmallTable:
     """Open a table of `item, step, xi`, and check what can be checked row by row."""
     table = SmallTable(file, ["item", "step"], kind, ["dimension", "xi"])
+    if (table.numbers("format") == 1).any():
+        table.ignored = SINCE_FORMAT_2
     if (others := other_rows(table)).all():
         raise InputError(f"{file.name} has no steps. Is it {kind}?")
     table = table.only(~others)
@@ -214,7 +217,7 @@ def calibration_of(table: SmallTable) -> Calibration:
 
     header = table.source.header
     known = PARAMETERS.columns.keys() - (() if has_markings(table) else MARKING)
-    known -= DERIVED.keys() - set(recorded(table))
+    known -= {*table.ignored, *(DERIVED.keys() - set(recorded(table)))}
     in_order = [*(table.rows[row] for row in order), *members, *levels]
     extra = {n: table.whole.at(k) for k, n in enumerate(header) if n and column_key(n) not in known}
     status = table.texts("status")

@@ -84,6 +84,11 @@ class ScoredWave:
             raise InputError(
                 f"{self.name}: {dimension}_link_se is {text[:40]!r}, which is not an error's size."
             )
+        if se and not parts and f"{dimension}_link_errors" in self.cells:
+            raise InputError(
+                f"{self.name}: {dimension}_link_errors is blank in every row, so the parts of the "
+                "link error are lost. Keep a row that has them, or choose groups with --by."
+            )
         whole = LinkErrors(((f"{se:.9g}", se),) if se else ())
         errors = parse_link_errors(self.name, parts) if parts else whole
         return se, errors if text else LinkErrors(noise=errors.noise)
@@ -178,7 +183,7 @@ class ScoreFile:
 
     def _one_value(self, column: str, levels: list[str], which: Ints) -> str:
         used = (levels[k] for k in np.flatnonzero(np.bincount(which)))
-        # R writes a blank as NA, and link errors stand in one row only.
+        # R writes a blank as NA, and link errors stand in some rows only.
         texts = {"" if is_blank(text) else code_key(text): text for text in used}
         if column.endswith("_link_errors"):
             texts.pop("", None)
@@ -204,7 +209,9 @@ class ScoreFile:
         """Whether `score` made a column, which a pattern for replicates may happen to match."""
         dimensions = "|".join(re.escape(key(name)) for name in self.dimensions)
         scores = rf"({dimensions})_(theta|se|raw|items|extreme|pv\d+|adjust|scale|link_\w+|gain\w*)"
-        return column in (*SETTINGS, *RECORDS, "wave") or bool(re.fullmatch(scores, column))
+        return column in (*SETTINGS, *RECORDS, "wave", "alignment") or bool(
+            re.fullmatch(scores, column)
+        )
 
     def person_columns(
         self, names: Sequence[str], records: Sequence[DesignRecord], with_ids: bool

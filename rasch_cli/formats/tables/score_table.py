@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from rasch_cli.core.numerics.patterns import even_draws
 from rasch_cli.core.persons.wle import Measures
 from rasch_cli.errors import InputError, listing
 from rasch_cli.formats.io import arrow
@@ -18,6 +19,7 @@ from rasch_cli.model.instrument import key
 SETTINGS = ("method", "conditioned_on", "weighted_by")
 # How several waves were drawn, and the groups of a population that has none.
 JOINT, APART, EVERYONE = "joint", "apart", "(everyone)"
+LINK_CHARACTERS_PER_ROW = 30
 # The marks are those of the long form. A wide table is known by `scored_dimensions`.
 SCORES = Schema("scores", "id dimension theta", {})
 CONVERSION = Schema(
@@ -47,11 +49,12 @@ def constant(text: str, count: int) -> object:
 
 
 def dimension_columns(
-    metric: Metric | None, measures: Measures, plausible: Floats, adjustment: Floats, first: bool
+    metric: Metric | None, measures: Measures, plausible: Floats, adjustment: Floats
 ) -> Table:
     """One dimension's columns, without its name, from logits to the metric, if the wave has it.
 
-    The link errors are long, and stand only in the `first` row of a wave.
+    The link errors are long, so they stand in the first row and in some others, which lets a table
+    be filtered.
     """
     scale, metric = metric.scale if metric else "", metric or Metric()
     answered, count = measures.items > 0, len(measures.items)
@@ -65,11 +68,13 @@ def dimension_columns(
     if len(plausible):
         columns |= {f"pv{k + 1}": v / metric.alpha + metric.s for k, v in enumerate(plausible)}
         columns["adjust"] = adjustment / metric.alpha
-    in_first = ((np.arange(count) == 0) & first).astype(np.int8)
+    errors = format_link_errors(metric.link_errors)
+    shown = (even_draws(count) * len(errors) < LINK_CHARACTERS_PER_ROW).astype(np.int8)
+    shown[:1] = 1
     return columns | {
         "scale": constant(scale, count),
         "link_se": np.full(count, metric.link_se),
-        "link_errors": arrow.repeated_text(["", format_link_errors(metric.link_errors)], in_first),
+        "link_errors": arrow.repeated_text(["", errors], shown),
     }
 
 

@@ -42,7 +42,12 @@ def _to_roots(matrices: Floats, jacobians: Floats) -> Floats:
 
 
 def _add_cells(
-    likelihood: MarginalLikelihood, rows: Ints, cross: Floats, prior: Floats, whole: Arrowhead
+    likelihood: MarginalLikelihood,
+    rows: Ints,
+    cross: Floats,
+    prior: Floats,
+    late: Constraints,
+    whole: Arrowhead,
 ) -> None:
     """Add the stacked information of the cells to which these rows belong."""
     vector, component = likelihood.vector, likelihood.component[rows]
@@ -58,7 +63,7 @@ def _add_cells(
         places = np.hstack([places, vector.offsets[component]])
         prior, cross = prior[:, again][:, :, again], cross[:, again]
     whole.add(places, places, prior)
-    whole.add(places, np.arange(cross.shape[2]), cross)
+    whole.add(places, np.arange(vector.constraints.size), late.reduce_rows(cross))
 
 
 def _add_shapes(likelihood: MarginalLikelihood, whole: Arrowhead) -> None:
@@ -173,7 +178,7 @@ def _add_mixing(likelihood: MarginalLikelihood, whole: Arrowhead, length: int, d
 def information(likelihood: MarginalLikelihood, rough: bool = False) -> Arrowhead:
     """Minus the Hessian at the last point evaluated; a `rough` one is good enough to steer by."""
     posterior, vector, at = likelihood.posterior, likelihood.vector, likelihood.at
-    dtype = np.float32 if rough else error_precision(len(likelihood.group))
+    dtype = np.float32 if rough else error_precision(len(likelihood.group) * len(posterior.parts))
     size, whole, (early, late) = (
         vector.constraints.size,
         Arrowhead(vector.bounds),
@@ -199,13 +204,23 @@ def information(likelihood: MarginalLikelihood, rough: bool = False) -> Arrowhea
             tolerance / np.maximum(variances[group[rows]].max(0), 0.25),
         )
         return rows[[run.start for run in cells]], normal.partial_information(
-            posterior, rows, cells, likelihood.weights[rows], terms, tolerances, early, dtype
+            posterior, rows, cells, likelihood.weights[rows], terms, tolerances, early, rough, dtype
         )
 
     upper = np.zeros((len(late.offset),) * 2)
+    held: Any = ()
     for rows, part in ordered_map(block, np.array_split(order, -(-len(order) // length))):
         upper += part.steps
-        _add_cells(likelihood, rows, late.reduce_rows(part.cross), part.prior, whole)
+        cross, prior = part.cross, part.prior.astype(float)
+        # A cell that runs on into the next block is added only once it is whole.
+        if held and cell[held[0][-1]] == cell[rows[0]]:
+            cross[0] += held[1][-1]
+            prior[0] += held[2][-1]
+            held = tuple(stack[:-1] for stack in held)
+        if held and len(held[0]):
+            _add_cells(likelihood, *held, late, whole)
+        held = rows, cross, prior
+    _add_cells(likelihood, *held, late, whole)
     if likelihood.is_mixture:
         _add_mixing(likelihood, whole, length, dtype)
     _add_shapes(likelihood, whole)

@@ -69,11 +69,13 @@ def _predicted_means(model: Model, at: Parameters) -> Floats:
     """The means, with those that no answer places predicted from the group's other dimensions."""
     placed, means, covariance = model.determined.means, at.means.copy(), at.covariances[0]
     shares = model.structure.shares[:, None] * placed
-    overall = (shares * means).sum(axis=0) / shares.sum(axis=0)
-    for g in np.flatnonzero(~placed.all(axis=1)):
-        known: Bools = placed[g]
-        slopes = np.linalg.solve(covariance[np.ix_(known, known)], covariance[known][:, ~known])
-        means[g, ~known] = overall[~known] + (means[g, known] - overall[known]) @ slopes
+    # centres[d, e] is dimension e's mean in the groups that place both it and d.
+    together = shares.T @ placed
+    centres = shares.T @ (means * placed) / np.maximum(together, 1e-300)
+    for g, d in np.argwhere(~placed):
+        known: Bools = placed[g] & (together[d] > 0)
+        slopes = np.linalg.solve(covariance[np.ix_(known, known)], covariance[known, d])
+        means[g, d] = centres[d, d] + (means[g, known] - centres[d, known]) @ slopes
     return means
 
 

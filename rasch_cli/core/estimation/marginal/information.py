@@ -33,6 +33,8 @@ HIGHEST_ORDER = 20
 # A person's series ends when the rest is this share of what a person can tell about the origin.
 SERIES_TOLERANCE, ROUGH_TOLERANCE = 2e-3, 3e-2
 BLOCK_CELLS = 4_000_000
+# With more dimensions than this, a rough information holds the sites fixed in the prior's part.
+ROUGH_RESPONSE = 15
 
 
 @cache
@@ -222,7 +224,7 @@ def block_length(posterior: Posterior, n_terms: int, with_steps: bool) -> int:
     size, n_steps = len(posterior.parts), posterior.parts[-1].steps.stop * with_steps
     roomy = posterior.factors[0].scores.block_size(4 * max(n_steps, 500))
     per_person = size * (size * size + size * n_terms + size * (size + 1) // 2)
-    return max(256 if size < 20 else 64, min(roomy, BLOCK_CELLS // per_person))
+    return max(256 if size < 20 else 100, min(roomy, BLOCK_CELLS // per_person))
 
 
 @dataclass(frozen=True)
@@ -245,6 +247,7 @@ def partial_information(
     terms: Floats,
     tolerances: Floats,
     bases: list[Constraints],
+    rough: bool,
     dtype: Any,
 ) -> Partial:
     """The information of these rows, without `complete_information`.
@@ -264,7 +267,8 @@ def partial_information(
     )
     correction, to_polynomials, between = _response(covariance, series)
     moves = _sensitivity(covariance, tau, mean_score)
-    prior = prior_information(mean_score, curvature, terms, weights, cells, (moves, correction))
+    response = None if rough and size > ROUGH_RESPONSE else (moves, correction)
+    prior = prior_information(mean_score, curvature, terms, weights, cells, response)
     steps, cross = np.zeros((ends[-1], ends[-1])), np.zeros((*prior.shape[:2], ends[-1]))
     if not ends[-1]:
         return Partial(steps, cross, prior)

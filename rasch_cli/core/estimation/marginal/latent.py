@@ -8,7 +8,8 @@ from rasch_cli.core.estimation.marginal.likelihood import Model
 from rasch_cli.core.estimation.marginal.parameters import Parameters
 from rasch_cli.core.estimation.marginal.structure import term_columns, term_names
 from rasch_cli.errors import Notes, listing
-from rasch_cli.model.arrays import Floats
+from rasch_cli.model.arrays import Bools, Floats
+from rasch_cli.model.responses import Role
 
 NEAR_ZERO, NEAR_ONE = 0.01, 0.99
 
@@ -38,6 +39,8 @@ class Summariser:
     """The reported quantities as one vector: the means, then the rest of `Latent` in its order.
 
     Crossed groups have a mean each. Their coefficients are the additive fit to those means.
+    Those of the waves and the named covariates do not hold the implied covariates constant, which
+    nobody asked for.
     """
 
     def __init__(self, model: Model) -> None:
@@ -51,13 +54,28 @@ class Summariser:
             *(n for one in model.responses.covariates for n in term_names(one)),
         )
         self._order = [names.index(name) for name in self.terms]
-        self._projections, estimated = [], []
+        implied = [one for one in model.responses.covariates if one.role > Role.NAMED]
+        asked = ~np.isin(names, [name for one in implied for name in term_names(one)])
+        self._projections, self._maps, estimated = [], [], []
         for placed, slopes in zip(model.determined.means.T, model.determined.slopes):
-            root = np.sqrt(structure.shares * placed)
+            root, count = np.sqrt(structure.shares * placed), additive.shape[1]
             self._projections.append(np.linalg.pinv(additive * root[:, None]) * root)
-            recovered = (self._projections[-1] @ additive).diagonal()
-            estimated.append(np.append(np.abs(recovered - 1) < 1e-6, slopes))
+            self._maps.append(self._released(additive, root, asked))
+            of_groups = self._maps[-1][:, :count]
+            lost = np.abs(of_groups @ self._projections[-1] @ additive - of_groups).max(axis=1)
+            estimated.append((lost < 1e-6) & np.append(np.ones(count, bool), slopes))
         self._estimated = np.array(estimated)[:, self._order]
+
+    def _released(self, additive: Floats, root: Floats, asked: Bools) -> Floats:
+        """The map that adds to each `asked` coefficient what goes with it through the others."""
+        structure, count, released = self._structure, additive.shape[1], np.eye(len(asked))
+        if not asked.all():
+            between = np.hstack([additive, structure.centres]) * root[:, None]
+            products, units = between.T @ between, np.nan_to_num(structure.units, posinf=0)
+            products[count:, count:] += structure.moments * np.outer(units, units) * (root @ root)
+            own, other = products[np.ix_(asked, asked)], products[np.ix_(asked, ~asked)]
+            released[np.ix_(asked, ~asked)] = np.linalg.lstsq(own, other)[0]
+        return released
 
     def quantities(self, at: Parameters) -> Floats:
         structure, (means, within) = self._structure, at.group_moments
@@ -69,7 +87,8 @@ class Summariser:
         slopes = at.slopes / structure.units
         at_zero = means.T - slopes @ structure.centres.T
         of_groups = np.array([own @ row for own, row in zip(self._projections, at_zero)])
-        coefficients = np.hstack([of_groups, slopes])[:, self._order]
+        held = zip(self._maps, np.hstack([of_groups, slopes]))
+        coefficients = np.array([own @ row for own, row in held])[:, self._order]
         below = correlation[np.tril_indices(len(sd), -1)]
         return np.concatenate(
             [mean, whole.diagonal(), below, residual.diagonal(), coefficients.ravel()]

@@ -77,7 +77,7 @@ def departures(likelihood: MarginalLikelihood) -> Departure:
         totals = np.array([np.bincount(shape, weights * one, count) for one in scores]).T
         products = [[np.bincount(shape, squares * a * b, count) for a in scores] for b in scores]
         covariance = np.transpose(products, (2, 0, 1))
-        covariance += 1e-9 * np.eye(4) * (covariance[:, :1, :1] + 1e-200)
+        covariance += 1e-9 * np.eye(4) * (covariance.max(axis=(1, 2), keepdims=True) + 1e-200)
         gamma = np.linalg.solve(covariance, totals[:, :, None])[:, :, 0]
         chisq[:, d], skew[:, d] = (gamma * totals).sum(axis=1), np.sign(gamma[:, 2])
     persons = np.bincount(shape, weights, count) ** 2 / np.bincount(shape, squares + 1e-300, count)

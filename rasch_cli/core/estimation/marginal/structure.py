@@ -81,7 +81,7 @@ class Structure:
             parts.append(f"{own:,} with their own covariance")
             parts.append(f"{flexible:,} flexible in shape" if flexible else "all normal")
         if self.names:
-            parts.append(f"{len(self.names):,} further terms ({listing(self.names, 3)})")
+            parts.append(f"slopes for {listing((name.strip('()') for name in self.names), 3)}")
         return ", ".join(parts)
 
     def subsample(self, rows: Ints, weights: Floats) -> "Structure":

@@ -109,18 +109,12 @@ def fit_pairwise(
 
     pooled = item_steps(instrument, pooled_or_blank(instrument, xi, fit_pooled, notes))
     notes.progress("computing errors")
+    counts = np.empty(0)  # With long items they are large, and so is what follows.
     if not settings.errors:
         return separated(instrument, Fit(xi, None, summaries), anchors), pooled
-    covariance, informative = step_covariance(responses, solutions, notes)
-    # With V = H⁻¹ J H⁻¹, tr(H⁻¹ J) = tr(H V).
+    covariance, traces, informative = step_covariance(responses, solutions, notes)
     summaries = [
-        replace(
-            summary,
-            effective_parameters=float(np.vdot(solution.information, covariance[own, own])),
-            sample=count,
-        )
-        for summary, solution, count, own in zip(
-            summaries, solutions, informative, (part.steps for part in instrument.parts)
-        )
+        replace(summary, effective_parameters=trace, sample=count)
+        for summary, trace, count in zip(summaries, traces, informative)
     ]
     return separated(instrument, Fit(xi, covariance, summaries), anchors), pooled

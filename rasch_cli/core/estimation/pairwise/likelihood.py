@@ -1,4 +1,4 @@
-"""The pairwise conditional likelihood (Zwinderman, 1995): counts, derivatives and person scores.
+"""The pairwise conditional likelihood (Zwinderman, 1995): counts and derivatives.
 
 With η_ia the sum of item i's first a steps, the total t of items i and j splits as
 
@@ -8,23 +8,20 @@ where γ_ij(t), the elementary symmetric function of the pair, sums the numerato
 ability has cancelled.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
 
 import numpy as np
 
-from rasch_cli.core.numerics.matrices import gram, scale_rows, take_rows
+from rasch_cli.core.numerics.matrices import gram, scale_rows
 from rasch_cli.core.numerics.parallel import ordered_map, total
 from rasch_cli.core.pcm import softmax
-from rasch_cli.model.arrays import Floats, Ints, Matrix, Rows
+from rasch_cli.model.arrays import Floats, Ints
 from rasch_cli.model.layout import Layout
 from rasch_cli.model.scores import Scores
 
-# The most cells in a working array, and in the score tables kept between blocks.
-CHUNK_CELLS = 1_000_000
-CACHED_CELLS = 50_000_000
+# The most cells in a working array.
+CHUNK_CELLS = 250_000
 
 
 def pair_counts(
@@ -50,7 +47,7 @@ def pair_counts(
     return counts
 
 
-def _conditional(first: Floats, second: Floats) -> tuple[Floats, Floats]:
+def conditional(first: Floats, second: Floats) -> tuple[Floats, Floats]:
     """P(first item = a | total t) as [a, t, pairs], and log γ [t, pairs].
 
     The arguments are the two items' cumulated steps, [categories, pairs].
@@ -61,12 +58,20 @@ def _conditional(first: Floats, second: Floats) -> tuple[Floats, Floats]:
     return softmax(logits)
 
 
-def _upper_sums(values: Floats) -> Floats:
+def upper_sums(values: Floats) -> Floats:
     """Sums from each position to the end of the first axis."""
     sums = values.copy()
     for k in range(len(sums) - 2, -1, -1):
         sums[k] += sums[k + 1]
     return sums
+
+
+def _over_totals(left: Floats, right: Floats) -> Floats:
+    """[k, l, pairs] from [k, t, pairs] and [l, t, pairs]. BLAS pays only for long items."""
+    if len(left) < 12:
+        return np.einsum("ktp,ltp->klp", left, right)
+    left, right = (np.ascontiguousarray(array.transpose(2, 0, 1)) for array in (left, right))
+    return (left @ right.transpose(0, 2, 1)).transpose(1, 2, 0)
 
 
 @dataclass(frozen=True)
@@ -120,26 +125,24 @@ class PairLikelihood:
         information = np.zeros((size, size))
 
         def add(pairs: _Pairs) -> tuple[float, Floats, Floats]:
-            prob, log_gamma = _conditional(eta[pairs.first], eta[pairs.second])
+            prob, log_gamma = conditional(eta[pairs.first], eta[pairs.second])
             a, b = np.arange(len(pairs.first))[:, None], np.arange(len(pairs.second))
             t = np.arange(len(pairs.by_total))
             # survival[k, t] = P(X ≥ k | t), and the second is ≥ l unless X ≥ t − l + 1.
-            survival = _upper_sums(np.concatenate([prob, np.zeros_like(prob[:1])]))
+            survival = upper_sums(np.concatenate([prob, np.zeros_like(prob[:1])]))
             survivals = survival[1:-1], 1 - survival[np.clip(t - b[1:, None] + 1, 0, len(a)), t]
             steps = step_of_category[pairs.first[1:]], step_of_category[pairs.second[1:]]
             weighted = [r * pairs.by_total for r in survivals]
             cells = (prob * pairs.by_total)[a, a + b]
-            joint = _upper_sums(_upper_sums(cells[1:, 1:]).swapaxes(0, 1)).swapaxes(0, 1)
-            cross = joint - np.einsum("ktp,ltp->klp", weighted[0], survivals[1])
+            joint = upper_sums(upper_sums(cells[1:, 1:]).swapaxes(0, 1)).swapaxes(0, 1)
+            cross = joint - _over_totals(weighted[0], survivals[1])
             information[steps[0][:, None], steps[1]] = cross
             information[steps[1], steps[0][:, None]] = cross
             expected, own = np.zeros(size), np.zeros(size * longest)
             for r, w, index in zip(survivals, weighted, steps):
                 expected += np.bincount(index.ravel(), w.sum(axis=1).ravel(), size)
                 places = index[:, None] * longest + np.arange(len(index))[:, None]
-                own += np.bincount(
-                    places.ravel(), np.einsum("ktp,ltp->klp", w, r).ravel(), len(own)
-                )
+                own += np.bincount(places.ravel(), _over_totals(w, r).ravel(), len(own))
             return float(np.vdot(pairs.by_total, log_gamma)), expected, own
 
         loglik = -float(self._margins @ eta)
@@ -153,46 +156,3 @@ class PairLikelihood:
             later = expected[np.maximum(row, column)]
             information[row, column] = later - own[steps, : steps.shape[1]]
         return loglik, expected - self._observed, information
-
-
-def person_scores(
-    scores: Scores, layout: Layout, xi: Floats, dtype: Any
-) -> Callable[[Rows], Matrix]:
-    """A function that gives some persons' shares of the gradient, [persons, steps]."""
-    eta = layout.cumulative(xi)
-
-    def tables(item: int) -> Floats:
-        """[own score a, partner's category, step k]: P(X ≥ k | total) − 1(a ≥ k)."""
-        m = layout.m[item]
-        a = np.arange(m + 1)
-        table = np.empty((m + 1, layout.n_categories, m), dtype)
-        for partners, steps in layout.groups:
-            b = np.arange(steps.shape[1] + 1)
-            categories = layout.category_start[partners] + b[:, None]
-            prob, _ = _conditional(eta[layout.categories(item), None], eta[categories])
-            survival = _upper_sums(prob[1:]).transpose(1, 2, 0)
-            table[:, categories] = survival[a[:, None] + b] - (a[:, None] >= a[1:])[:, None, None]
-        table[:, layout.categories(item)] = 0
-        return table
-
-    small = layout.n_categories * int(layout.m @ (layout.m + 1)) <= CACHED_CELLS
-    table_of = cache(tables) if small else tables
-
-    def block_scores(rows: Rows) -> Matrix:
-        block = scores.persons(rows)
-        hot = block.one_hot(layout, dtype)
-
-        def pieces() -> Iterator[tuple[Ints, int, Floats]]:
-            for item, (persons, answers) in enumerate(block.columns()):
-                order, by_score = answers.argsort(kind="stable"), table_of(item)
-                persons = persons.take(order)
-                ends = answers.take(order).searchsorted(np.arange(len(by_score) + 1, dtype=np.int8))
-                values = [
-                    take_rows(hot, persons[a:b]) @ table
-                    for table, a, b in zip(by_score, ends, ends[1:])
-                ]
-                yield persons, layout.step_start[item], np.concatenate(values)
-
-        return block.assemble(pieces(), layout.n_steps, dtype)
-
-    return block_scores

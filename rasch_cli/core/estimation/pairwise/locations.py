@@ -38,5 +38,5 @@ def location_shifts(group: Responses, xi: Floats) -> tuple[Ints, Floats, Floats]
     )
     if not solution.converged:
         raise NotEstimable("the fit did not converge")
-    centred = centred_location_variances(part.layout, sandwich(group, [solution]))
+    centred = centred_location_variances(part.layout, sandwich(group, [solution])[0])
     return placed, part.layout.item_means(solution.xi - xi), own_variances(centred)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from rasch_cli.core.estimation.pairwise.likelihood import person_scores
+from rasch_cli.core.estimation.constraints import joined
+from rasch_cli.core.estimation.pairwise.person_scores import person_scores
 from rasch_cli.core.estimation.pairwise.solver import Solution
 from rasch_cli.core.numerics.matrices import error_precision, side_by_side
 from rasch_cli.core.survey.variance import covariance as design_covariance
@@ -25,46 +26,54 @@ def informative_pairs(responses: Responses, part: Part) -> Floats:
     return (answered * (answered - 1) - bottom * (bottom - 1) - top * (top - 1)) / 2
 
 
-def sandwich(responses: Responses, solutions: list[Solution]) -> Floats:
-    """The covariance of the steps, across dimensions too, since they share persons."""
+def sandwich(responses: Responses, solutions: list[Solution]) -> tuple[Floats, list[float]]:
+    """The covariance of the steps, across dimensions too, and each dimension's tr(H⁻¹ J)."""
     scores, parts = responses.scores, responses.instrument.parts
     dtype = error_precision(scores.n_persons)
+    early, late = zip(*(solution.constraints.staged() for solution in solutions))
     scorers = [
         person_scores(scores.items(part.items), part.layout, solution.xi, dtype)
         for part, solution in zip(parts, solutions)
     ]
 
     def all_scores(rows: Rows) -> Matrix:
-        blocks = [scorer(rows) for scorer in scorers]
+        blocks = [basis.reduce_rows(scorer(rows)) for basis, scorer in zip(early, scorers)]
         return blocks[0] if len(blocks) == 1 else side_by_side(blocks)
 
     size = scores.block_size(sum(part.layout.n_categories for part in parts))
-    covariance = design_covariance(responses.design, all_scores, scores.n_persons, size)
-    ends = np.cumsum([part.layout.n_steps for part in parts])
-    for end, solution in zip(ends, solutions):
-        own = slice(end - len(solution.xi), end)
+    covariance = joined(list(late)).reduce_square(
+        design_covariance(responses.design, all_scores, scores.n_persons, size)
+    )
+    ends, traces = np.cumsum([0, *(len(solution.bread) for solution in solutions)]), []
+    for own, solution in zip(map(slice, ends, ends[1:]), solutions):
         covariance[own] = solution.bread @ covariance[own]
         covariance[:, own] = covariance[:, own] @ solution.bread
-    return (covariance + covariance.T) / 2
+        traces.append(float(np.vdot(solution.information, covariance[own, own])))
+    constraints = joined([solution.constraints for solution in solutions])
+    return constraints.expand_square((covariance + covariance.T) / 2), traces
 
 
 def step_covariance(
     responses: Responses, solutions: list[Solution], notes: Notes
-) -> tuple[Floats, list[int]]:
-    """The covariance, blank where untrustworthy, and each dimension's informative persons."""
+) -> tuple[Floats, list[float], list[int]]:
+    """The covariance, blank where untrustworthy; each dimension's tr(H⁻¹ J) and useful persons."""
     parts = responses.instrument.parts
     blank, informative = [], []
-    for part, solution in zip(parts, solutions):
+    for d, (part, solution) in enumerate(zip(parts, solutions)):
         pairs = informative_pairs(responses, part)
         informative.append(int(np.count_nonzero(pairs)))
         reason = lack_of_support(responses.design, pairs, solution.parameters)
         if reason:
             notes.warn(f"the errors of {part.name} are blank: {reason}")
         if reason or not solution.converged:
-            blank.append(part.steps)
+            blank.append(d)
     if len(blank) == len(parts):
-        return np.full((responses.instrument.layout.n_steps,) * 2, np.nan), informative
-    covariance = sandwich(responses, solutions)
-    for steps in blank:
-        covariance[steps] = covariance[:, steps] = np.nan
-    return covariance, informative
+        return (
+            np.full((responses.instrument.layout.n_steps,) * 2, np.nan),
+            [np.nan] * len(parts),
+            informative,
+        )
+    covariance, traces = sandwich(responses, solutions)
+    for d in blank:
+        traces[d] = covariance[parts[d].steps] = covariance[:, parts[d].steps] = np.nan
+    return covariance, traces, informative

@@ -17,9 +17,10 @@ FLAT_VARIANCE = 1e7
 
 @dataclass(frozen=True)
 class Solution:
-    """`bread` [steps, steps] turns a change in the gradient into the change in the steps."""
+    """`information` is in the constraints' β, and `bread` turns a gradient in β into its change."""
 
     xi: Floats
+    constraints: Constraints
     bread: Floats
     information: Floats
     parameters: int
@@ -40,25 +41,30 @@ def solve(
     xi = constraints.steps(constraints.nearest(start))
     if centring is not None:
         xi = xi - centring @ (xi - constraints.offset)
-    loglik, gradient, information = likelihood.evaluate(xi)
+
+    def evaluate(xi: Floats) -> tuple[float, Floats, Floats]:
+        loglik, gradient, information = likelihood.evaluate(xi)
+        return loglik, constraints.reduce(gradient), constraints.reduce_square(information)
+
+    loglik, gradient, information = evaluate(xi)
     iterations, converged = 0, constraints.size == 0
     inverse = np.zeros((constraints.size, constraints.size))
     while not converged and iterations < settings.max_iter:
         iterations += 1
-        curvature = constraints.reduce_square(information)
+        curvature = information
         if centring is not None:
             # Curvature along the flat direction keeps every step, and the errors, centred.
             pin = constraints.reduce(centring)
             curvature = curvature + np.outer(pin, pin) * (curvature.diagonal().mean() / (pin @ pin))
         inverse = _invert(curvature, constraints, labels)
-        step = constraints.expand(inverse @ constraints.reduce(gradient))
+        step = constraints.expand(inverse @ gradient)
         longest = np.abs(step).max()
         if longest < settings.tol:
             xi, converged = xi + step, True
             break
         step *= min(1.0, LONGEST_STEP / longest)
         for _ in range(30):
-            trial = likelihood.evaluate(xi + step)
+            trial = evaluate(xi + step)
             if trial[0] >= loglik - 1e-11 * (1 + abs(loglik)):
                 break
             step /= 2
@@ -66,13 +72,7 @@ def solve(
         loglik, gradient, information = trial
     parameters = constraints.size - (centring is not None)
     return Solution(
-        xi,
-        constraints.expand_square(inverse),
-        information,
-        parameters,
-        loglik,
-        iterations,
-        converged,
+        xi, constraints, inverse, information, parameters, loglik, iterations, converged
     )
 
 
