@@ -59,6 +59,7 @@ def simulate(
     def blocks() -> Iterator[Table]:
         rng = np.random.default_rng(seed)
         for start in range(0, persons, size):
+            call.notes.progress(f"simulated {start:,} of {persons:,} persons")
             true = draw_persons(source, min(size, persons - start), rng)
             drawn = draw_file(calibration, true, ratings, rng, missing_rate)
             table = {"id": arrow.as_text(arrow.from_numpy(drawn.person + start + 1))}

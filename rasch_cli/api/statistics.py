@@ -232,6 +232,7 @@ def statistic_rows(
                 "Give the survey's, as in --weight TOTWGT --jackknife JKZONE,JKREP; or "
                 "--weight none."
             )
+    notes.progress("reading the scores")
     samples = read_samples(
         files,
         question.by,

@@ -1,6 +1,7 @@
 """What a person at a terminal sees: messages, progress and tables."""
 
 import sys
+import threading
 import time
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
@@ -25,10 +26,15 @@ class Messages(Notes):
         super().__init__()
         self._quiet, self._started = quiet, time.monotonic()
         self._status: Any = None
+        self._timer: threading.Timer | None = None
+        self._activity, self._lock = "", threading.RLock()
 
     def _print(self, message: str) -> None:
+        running = self._timer is not None
         self.clear()
         tell(message)
+        if running:
+            self.progress(self._activity)
 
     def say(self, message: str) -> None:
         if not self._quiet:
@@ -38,22 +44,38 @@ class Messages(Notes):
         self._print(f"warning: {message}")
 
     def progress(self, activity: str) -> None:
-        long = time.monotonic() - self._started > PROGRESS_AFTER_SECONDS
-        if self._quiet or not long or not sys.stderr.isatty():
+        """A timer starts the display, so that it appears in the middle of a long step too."""
+        if self._quiet or not sys.stderr.isatty():
             return
+        with self._lock:
+            self._activity = activity
+            if self._status is not None:
+                self._show()
+            elif self._timer is None:
+                wait = PROGRESS_AFTER_SECONDS - (time.monotonic() - self._started)
+                self._timer = threading.Timer(max(wait, 0.1), self._show)
+                self._timer.daemon = True
+                self._timer.start()
+
+    def _show(self) -> None:
         from rich.console import Console
         from rich.text import Text
 
-        if self._status is None:
-            self._status = Console(stderr=True).status("")
-            signals.cursor_hidden = True
-            self._status.start()
-        self._status.update(Text(printable(activity)))
+        with self._lock:
+            if self._status is None and threading.current_thread() is self._timer:
+                self._status = Console(stderr=True).status("")
+                signals.cursor_hidden = True
+                self._status.start()
+            if self._status is not None:
+                self._status.update(Text(printable(self._activity)))
 
     def clear(self) -> None:
-        if self._status is not None:
-            self._status.stop()
-            self._status, signals.cursor_hidden = None, False
+        with self._lock:
+            if self._timer is not None:
+                self._timer.cancel()
+            if self._status is not None:
+                self._status.stop()
+            self._timer, self._status, signals.cursor_hidden = None, None, False
 
     close = clear
 

@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -17,25 +17,34 @@ from rasch_cli.cli.stderr import tell
 from rasch_cli.errors import RaschError
 
 # Listed here so that `rasch --help` and completion load no command, and with it no NumPy.
-COMMANDS = {
-    "codebook": "Draft a codebook from a response file.",
-    "fit-pairwise": "Calibrate by pairwise conditional likelihood.",
-    "fit-components": "Calibrate with steps smoothed by principal components.",
-    "fit-marginal": "Calibrate all dimensions jointly by marginal likelihood.",
-    "import": "Read parameters of TAM, mirt, Winsteps or ConQuest.",
-    "thresholds": "Add locations and Thurstone thresholds.",
-    "align": "Put the dimensions on one scale.",
-    "evaluate": "Measure how well the dimensions are aligned.",
-    "check": "Report item fit, reliability, dependence and DIF.",
-    "link": "Put a later wave on an earlier scale.",
-    "rescale": "Put a table on a reporting scale.",
-    "score": "Measure persons.",
-    "describe": "Estimate means, spreads, percentiles, levels and gaps.",
-    "trend": "Compare means across waves and groups.",
-    "simulate": "Draw responses from a parameter table.",
-    "plot": "Draw a figure.",
-    "report": "Write one HTML report.",
+JOBS = {
+    "Calibrate": {
+        "codebook": "Draft a codebook from a response file.",
+        "fit-pairwise": "Calibrate by pairwise conditional likelihood.",
+        "fit-components": "Calibrate with steps smoothed by principal components.",
+        "fit-marginal": "Calibrate all dimensions jointly by marginal likelihood.",
+        "import": "Read parameters of TAM, mirt, Winsteps or ConQuest.",
+        "thresholds": "Add locations and Thurstone thresholds.",
+    },
+    "Build a scale": {
+        "align": "Put the dimensions on one scale.",
+        "link": "Put a later wave on an earlier scale.",
+        "rescale": "Put a table on a reporting scale.",
+    },
+    "Test a scale": {
+        "evaluate": "Measure how well the dimensions are aligned.",
+        "check": "Report item fit, reliability, dependence and DIF.",
+        "simulate": "Draw responses from a parameter table.",
+    },
+    "Measure and report": {
+        "score": "Measure persons.",
+        "describe": "Estimate means, spreads, percentiles, levels and gaps.",
+        "trend": "Compare means across waves and groups.",
+        "plot": "Draw a figure.",
+        "report": "Write one HTML report.",
+    },
 }
+COMMANDS = {name: summary for own in JOBS.values() for name, summary in own.items()}
 
 
 class _ClosedPipe(Exception):
@@ -63,6 +72,16 @@ def _no_blas_threads() -> Iterator[None]:
             del os.environ[name]
 
 
+def _keep_freed_memory() -> None:
+    """Have glibc reuse working arrays. Fresh pages cost more than most arithmetic on them."""
+    import ctypes
+
+    trim_threshold, mmap_threshold = -1, -3
+    with suppress(AttributeError, OSError, TypeError):  # Other C libraries have no such setting.
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**26)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**24)
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -71,12 +90,15 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module = "import_" if cmd_name == "import" else cmd_name.replace("-", "_")
+        _keep_freed_memory()
         with _no_blas_threads():
             return import_module(f"rasch_cli.cli.commands.{module}").command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+        width = max(map(len, COMMANDS))
+        for job, own in JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), text) for name, text in own.items()])
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         names = [name for name in COMMANDS if name.startswith(incomplete)]

@@ -57,6 +57,8 @@ class Writer(Outputs):
                 self._notes.clear()
                 display.show_table(blocks, result.shown if name == "table" else ())
             else:
+                if not is_stream(path):
+                    self._notes.progress(f"writing {path}")
                 with self.open(path) as stream:
                     write_table(blocks, path, stream)
 

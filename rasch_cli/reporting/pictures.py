@@ -90,6 +90,7 @@ def picture(pages: Iterable[Figure], format: str, notes: Notes, dpi: int | None 
                 if number % PAGES_BETWEEN_COLLECTIONS == 0:
                     gc.collect()  # Artists hold cycles, and the program runs without the collector.
     else:
+        notes.progress("drawing")
         (figure,) = pages
         if format == "svg":
             return svg(figure)

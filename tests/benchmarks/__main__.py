@@ -3,16 +3,21 @@
 import compileall
 import sys
 
-from tests.benchmarks import against_peers, products, scale
+from tests.benchmarks import against_peers, products, python_calls, scale
 from tests.benchmarks.harness import WORK, misses
 from tests.support import ROOT
 
 BENCHMARKS = {
     "peers": against_peers.peers,
+    "countries": against_peers.countries,
+    "release": against_peers.first_release,
+    "calls": python_calls.compare,
     "small": against_peers.small_commands,
     "varied": scale.varied,
     "growth": scale.growth,
     "large": scale.large,
+    "cycle": scale.cycle,
+    "edges": scale.edges,
     "cores": scale.cores,
     "products": products.compare,
 }

@@ -23,6 +23,7 @@ from tests.support import (
 )
 
 SURVEY_VARIANCES = [7.90, 13.58, 8.12, 9.49, 5.89]
+FAY_DESIGN = "--weight weight --cluster school --replicates 'fay*' --fay 0.5"
 
 
 def run(script):

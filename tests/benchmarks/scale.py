@@ -1,5 +1,7 @@
 """How time and memory grow with the input, on simulated data."""
 
+from math import inf
+
 from tests.benchmarks import inputs
 from tests.benchmarks.harness import header, row, timed, verdict
 
@@ -31,29 +33,76 @@ def growth():
         row(f"`{label}`", *cells, verdict(label, "11", ratio <= 11))
 
 
+def _within(label, command, seconds, megabytes):
+    [ours] = timed(command, runs=1)
+    bounds = [f"{seconds} s"] * bool(seconds) + [f"{megabytes:,} MB"] * bool(megabytes)
+    met = ours.megabytes < (megabytes or inf) and ours.seconds < (seconds or inf)
+    row(
+        label,
+        f"{ours.seconds:.1f}",
+        f"{ours.megabytes:.0f}",
+        verdict(label, ", ".join(bounds), met),
+    )
+
+
 def large():
     inputs.like_survey("five_million", 5_000_000, ["csv", "parquet"])
     inputs.bank()
     header("command", "s", "MB", "target")
-    cases = [
-        (f"{command} five_million.{suffix} {options}", None, 1500)
-        for suffix in ("parquet", "csv")
+    for suffix in ("parquet", "csv"):
         for command, options in (
-            ("fit-pairwise", "--items like_items.csv"),
-            ("score", f"--params like_fit.csv -o scores.{suffix}"),
-        )
-    ] + [(f"fit-{estimator} bank.csv", 60, 2000) for estimator in ("pairwise", "marginal")]
-    for command, seconds, megabytes in cases:
-        [ours] = timed(f"rasch {command}", runs=1)
-        target = f"{seconds} s, " * bool(seconds) + f"{megabytes:,} MB"
-        met = ours.megabytes < megabytes and ours.seconds < (seconds or float("inf"))
-        label = " ".join(command.split()[:2])
-        row(
-            f"`{label}`",
-            f"{ours.seconds:.1f}",
-            f"{ours.megabytes:.0f}",
-            verdict(label, target, met),
-        )
+            (f"fit-pairwise five_million.{suffix}", "--items like_items.csv"),
+            (f"score five_million.{suffix}", f"--params like_fit.csv -o scores.{suffix}"),
+        ):
+            _within(f"`{command}`", f"rasch {command} {options}", 0, 1500)
+    for command in ("fit-pairwise bank.csv", "fit-marginal bank.csv"):
+        _within(f"`{command}`", f"rasch {command}", 60, 2000)
+
+
+def cycle():
+    inputs.cycle()
+    header("from answers to `describe`", "s", "MB", "target")
+    data = f"cycle.parquet --items cycle_items.csv {inputs.FAY_DESIGN} -o cycle_fit.csv"
+    rest = """
+        rasch score cycle.parquet --params cycle_fit.csv --plausible 10 \
+            --regress 'country,x*' -o pv.parquet &&
+        rasch describe pv.parquet --by country --percentiles 10,50,90"""
+    for fit in ("fit-pairwise", "fit-marginal --regress country"):
+        _within(f"by `{fit}`", f"rasch {fit} {data} && {rest}", 300, 4000)
+
+
+def edges():
+    inputs.edges()
+    header("work", "s", "MB", "target")
+    groups = "many_groups.csv --params many_groups_fit.csv --plausible 5 --regress district"
+    for label, *case in (
+        (
+            "`score --regress`, 400 groups, 200,000 persons",
+            f"rasch score {groups} -o pv.parquet",
+            0,
+            1000,
+        ),
+        (
+            "`fit-components`, 5,000 × 50 items of 101 points",
+            "rasch fit-components sliders.csv",
+            20,
+            1000,
+        ),
+        (
+            "`fit-marginal`, 50 dimensions, 2,000 persons",
+            "rasch fit-marginal fifty.csv --items fifty_items.csv",
+            30,
+            0,
+        ),
+        (
+            "`trend`, 2 × 100 plausible values, 200,000 persons",
+            "rasch trend hundred.parquet",
+            0,
+            500,
+        ),
+        ("refusing a gzipped gigabyte of empty lines", "! rasch fit-pairwise empty.csv.gz", 2, 0),
+    ):
+        _within(label, *case)
 
 
 def cores():

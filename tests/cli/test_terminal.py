@@ -3,16 +3,17 @@
 import os
 import pty
 import re
+import select
 import shlex
 import subprocess
 import termios
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 
 import click
 import pytest
 from rich.cells import cell_len
 
-from rasch_cli.cli import main
+from rasch_cli.cli import display, main
 from tests.cli.calls import CALLS, call
 from tests.cli.study import prepared_study, study  # noqa: F401
 from tests.support import SHELL_ENV, rasch, read_table, shell
@@ -118,3 +119,17 @@ def test_bash_completion(typed, offered):
         f'COMP_CWORD={typed.count(" ")}; _rasch_completion rasch; echo "${{COMPREPLY[@]}}"'
     )
     assert result.out.decode().split() == offered, result.err
+
+
+def test_progress_appears_in_the_middle_of_a_long_step(monkeypatch):
+    monkeypatch.setattr(display, "PROGRESS_AFTER_SECONDS", 0.2)
+    monkeypatch.setenv("TERM", "xterm")
+    screen, device = pty.openpty()
+    with open(device, "w") as terminal, redirect_stderr(terminal):
+        notes, received = display.Messages(quiet=False), b""
+        notes.progress("one long step")
+        while b"one long step" not in received and select.select([screen], [], [], 30)[0]:
+            received += os.read(screen, 4096)
+        notes.close()
+    os.close(screen)
+    assert b"one long step" in received

@@ -30,6 +30,7 @@ def read_raw(file: InputFile, request: Request, notes: Notes) -> RawFile:
     ]
     names = [*(request.items or ()), *request.columns, *request.optional, *filter(None, named)]
     source = open_source(file, {*map(key, names), "id", "item", *RESPONSE_NAMES})
+    notes.progress(f"reading {file.name}")
     layout, id_column = long_columns(source, request), find_id(source, request)
     others = source.gather(request.columns, request.optional)
     # A pattern takes in neither the items nor the ids.

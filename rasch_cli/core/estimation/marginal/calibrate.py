@@ -1,6 +1,6 @@
 """Calibrate items by marginal maximum likelihood."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,6 +32,8 @@ from rasch_cli.model.responses import Responses
 # cover under 92%. The mixture is fitted only if the score test, which mostly overstates the move,
 # predicts this many.
 SHAPE_ALPHA, LEAST_MOVE, LEAST_PREDICTED = 0.001, 0.5, 0.7
+# The pooled fit serves only through means and sds of steps, so its tolerance is wider by this.
+POOLED_TOL = 30
 
 
 @dataclass(frozen=True)
@@ -174,7 +176,13 @@ def fit_marginal(
     def fit_pooled() -> tuple[Floats, bool]:
         notes.progress("fitting all items as one dimension")
         free = Anchors.none(instrument.base.layout)
-        search, pooled = _normal(responses.pooled(), structure, free, settings, Notes())
+        search, pooled = _normal(
+            responses.pooled(),
+            structure,
+            free,
+            replace(settings, tol=POOLED_TOL * settings.tol),
+            Notes(),
+        )
         if flexible:
             pooled = _flexible(search, pooled, shapes.departures(pooled.likelihood), 1)
         return estimates(pooled, Summariser(search.model), origin, False).xi, pooled.converged

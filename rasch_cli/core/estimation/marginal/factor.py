@@ -13,7 +13,7 @@ from rasch_cli.model.arrays import Floats, Ints, Matrix
 from rasch_cli.model.layout import Layout
 from rasch_cli.model.scores import Scores
 
-BLOCK_PERSONS = 4096
+BLOCK_PERSONS = 8192
 # The trapezoid rule on a Gaussian errs by 2 exp(−2π² sd²/spacing²): 2e-7 at 1.1 sd.
 WIDEST_IN_SD, AIM_IN_SD, FINEST_IN_SD = 1.1, 0.95, 0.7
 # The logistic's poles limit the spacing however wide the posterior is.

@@ -148,6 +148,11 @@ class Vector:
                 self.offsets[c] = self._next(self.offsets.shape[1])
         self.logits[components[1:]] = self._next(len(components) - 1)
 
+    def longest(self, step: Floats) -> float:
+        """The largest move of any step or other parameter."""
+        size = self.constraints.size
+        return float(np.abs(np.append(self.constraints.expand(step[:size]), step[size:])).max())
+
     def pack(self, parameters: Parameters) -> Floats:
         x = np.zeros(self.size + 1)
         x[: self.constraints.size] = self.constraints.nearest(parameters.xi)

@@ -79,7 +79,9 @@ def climb(
         if inverse is not None:
             step = _direction(inverse, secants, gradient)
         if inverse is None or step @ gradient > SLOW * last_gain:
-            secants = [pair for pair in secants[-1:] if np.abs(pair[0]).max() < SHORT_STEP]
+            secants = [
+                pair for pair in secants[-1:] if likelihood.vector.longest(pair[0]) < SHORT_STEP
+            ]
             pull = gradient / MIXTURE_STEP if likelihood.is_mixture else None
             inverse = ArrowheadInverse(information(likelihood, iteration <= ROUGH_UNTIL), pull)
             step = _direction(inverse, secants, gradient)
@@ -87,11 +89,12 @@ def climb(
         here = likelihood.at
         sd = np.sqrt(here.covariances.diagonal(axis1=1, axis2=2))
         longest = max(LONGEST_STEP, sd.max())
-        step /= max(1.0, np.abs(step).max() / longest)
+        length = likelihood.vector.longest(step)
+        step /= max(1.0, length / longest)
         there = likelihood.vector.unpack(x + step)
         change = _largest_change(here, there)
         progress(iteration, change)
-        if change < tol and np.abs(step).max() < longest / 2:
+        if change < tol and length < longest / 2:
             return Optimum(likelihood, there, inverse, iteration, True)
         if sd.max() > WIDEST_SD:
             break

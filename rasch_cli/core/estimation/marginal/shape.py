@@ -95,10 +95,10 @@ def step_departure(likelihood: MarginalLikelihood, errors: Floats) -> tuple[Depa
         share = max(SAMPLE, SAMPLE_PER_STEP * part.layout.n_steps) / len(weights)
         persons = np.flatnonzero(even_draws(len(weights)) < share)
         rows, hermite = likelihood.pattern[persons], _hermite_scores(likelihood, d)
-        steps = expected_survival(likelihood.posterior, d, rows, np.float64)
-        steps = steps - observed_survival(likelihood, d, persons, np.float64)
-        if constraints.basis is not None:
-            steps = steps @ constraints.basis
+        steps = expected_survival(likelihood.posterior, d, rows, np.float32)
+        steps = constraints.reduce_rows(
+            steps - observed_survival(likelihood, d, persons, np.float32)
+        )
         # Where the origin floats, the mean is held and the steps move against it.
         own = hermite[int(model.floating[d]) :, rows].T
         scale = weights.sum() / weights[persons].sum()
