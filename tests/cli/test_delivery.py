@@ -104,6 +104,21 @@ def test_shares_describe_everybody_where_only_the_abler_got_a_dimension(command,
     assert aligned[12:].mean() == pytest.approx(aligned[:12].mean(), abs=0.1)
 
 
+def test_a_sharp_cut_on_one_dimension_is_routing_and_groups_far_apart_are_not():
+    instrument = instrument_of([2] * 8, [2] * 8)
+    xi = np.tile(np.linspace(-1.5, 1.5, 16), 2)
+    for seed in range(20):
+        rng, older = np.random.default_rng(seed), np.arange(1500) % 2 == 0
+        for gap in (0, 3):
+            theta = rng.normal(0, 1.2, 1500) + gap * (older - 0.5)
+            responses = simulated(instrument, xi, np.column_stack([theta, theta]), rng)
+            by_item = responses.scores.by_item
+            by_item[8:, ~older if gap else by_item[:8].sum(axis=0) < 8] = -1
+            counts = responses.scores.category_counts(instrument.layout)
+            found = diagnose(instrument, responses.scores, counts, "auto")
+            assert bool(found.routed_across) == (not gap), (seed, gap)
+
+
 def test_anchoring_every_item_keeps_the_log_likelihood(here):
     data = FAULTS / "base.csv", "--items", FAULTS / "base_items.csv"
     assert rasch("fit-marginal", *data, "--summary", "free.csv", "-o", "fit.csv").code == 0

@@ -11,7 +11,7 @@ import numpy as np
 from rasch_cli.core.diagnostics.keying import agreeing_signs
 from rasch_cli.core.numerics.matrices import gram
 from rasch_cli.core.numerics.patterns import even_draws
-from rasch_cli.model.arrays import Floats
+from rasch_cli.model.arrays import Bools, Floats
 
 # Given the items received, raw scores vary by under 1.1 times chance in adaptive tests.
 LEAST_DISPERSION = 1.15
@@ -27,6 +27,9 @@ CLOSED, CLOSED_ERRORS = 0.2, 5.0
 LEAST_CLOSED = 0.03
 # A router's items have lost at least this share of their covariance within a path.
 LEAST_DEFICIT = 0.25
+# Persons are next to a cut within this many standard scores for each root of the router's items.
+# Of the fewer side there, a sharp cut leaves under this share on the wrong side anywhere.
+NEAR_CUT, MOST_ACROSS_CUT = 0.5, 0.08
 ERRORS = 3.2
 FEWEST_PERSONS, MOST_PATHS = 40, 16
 
@@ -80,11 +83,29 @@ def _mean_products(z: Floats, answered: Floats, first: Floats, second: Floats) -
     return np.array([a * a - aa, a * b, b * b - bb]) / pairs[:, None]
 
 
+def _sharply_cut(subtotals: Floats, received: Bools, items: int) -> bool:
+    """Whether one subtotal parts the receivers from the rest, even among the persons next to it.
+
+    Groups that differ in ability alone overlap there, by the router's error of measurement.
+    """
+    order = np.argsort(subtotals)
+    subtotals, received = subtotals[order], received[order]
+    balance = np.cumsum(2 * received - 1)
+    wrong = np.minimum(np.count_nonzero(~received) + balance, np.count_nonzero(received) - balance)
+    if len(wrong) < 2 * FEWEST_PERSONS:
+        return False
+    k = int(wrong[:-1].argmin())
+    near = np.abs(subtotals - subtotals[k : k + 2].mean()) < NEAR_CUT * np.sqrt(items)
+    fewer = min(np.count_nonzero(near & received), np.count_nonzero(near & ~received))
+    return bool(fewer >= FEWEST_PERSONS and wrong[k] < MOST_ACROSS_CUT * fewer)
+
+
 def _truncated_router(answers: Answers, together: Floats, order: Floats) -> int | None:
     """An item that persons reach by their subtotal on a router.
 
     On one path the subtotal is cut short, so the router's items go with each other less than
-    their covariances with the module, and the module's own, imply.
+    their covariances with the module, and the module's own, imply. Where the rule has no
+    exceptions, the paths' subtotals do not even overlap.
     """
     answered, counts = answers.answered, together.diagonal()
     paths: list[int] = []
@@ -97,7 +118,9 @@ def _truncated_router(answers: Answers, together: Floats, order: Floats) -> int 
         if again or counts[k] < FEWEST_PERSONS or min(module.sum(), router.sum()) < 2:
             continue
         paths.append(k)
-        rows = answered[:, k] > 0
+        rows, whole = answered[:, k] > 0, answered[:, router].all(axis=1)
+        if _sharply_cut(answers.z[whole][:, router].sum(axis=1), rows[whole], router.sum()):
+            return k
         present, z = answered[rows], answers.z[rows]
         z = (z - z.sum(axis=0) / np.maximum(present.sum(axis=0), 1)) * present
         products = _mean_products(z, present, router, module)
