@@ -1,4 +1,4 @@
-"""Three signs that earlier answers decided which items came next.
+"""Signs that earlier answers decided which items came next.
 
 If who gets an item depends on ability alone, as with targeted booklets, then among persons given
 the same items the answers still go together as ability makes them. Routing on answers breaks that.

@@ -24,6 +24,9 @@ from rasch_cli.model.arrays import Floats, Ints
 
 # Rounds before the first value and between values, with normal shapes and with mixtures.
 BURN_IN, SPACING = (12, 50), (4, 6)
+# Where a quarter of the persons have no dimension this reliable, the parameters move slowly, and
+# both counts are at least these.
+RELIABLE, SLOW_BURN_IN, SLOW_SPACING = 0.55, 24, 12
 BLOCK_CELLS = 150_000
 # The interweaving move needs this much information, in persons measured to within a logit.
 LEAST_INFORMATION = 15.0
@@ -278,6 +281,13 @@ def _seed(population: FittedPopulation, seed: int) -> np.random.SeedSequence:
     return np.random.SeedSequence([seed, int.from_bytes(digest.digest()[:16], "little")])
 
 
+def _tells_little(population: FittedPopulation) -> bool:
+    likelihood = population.normal
+    prior = likelihood.at.covariances.diagonal(axis1=1, axis2=2)[likelihood.component]
+    reliability = 1 - (likelihood.posterior.covariance.diagonal() / prior).min(axis=1)
+    return bool(np.average(reliability < RELIABLE, weights=likelihood.weights) > 0.25)
+
+
 def plausible_values(
     population: FittedPopulation, clusters: Ints | None, count: int, seed: int, notes: Notes
 ) -> Floats:
@@ -286,6 +296,8 @@ def plausible_values(
     sampler = _Sampler(population, clusters if learning else None, _seed(population, seed))
     mixed = population.flexible_groups > 0
     burn_in, spacing = BURN_IN[mixed], SPACING[mixed]
+    if learning and _tells_little(population):
+        burn_in, spacing = max(burn_in, SLOW_BURN_IN), SLOW_SPACING
     values = np.empty((len(sampler.theta), count, len(sampler.order)), np.float32)
     rounds = burn_in + spacing * (count - 1) + 1
     for round_ in range(rounds):
