@@ -99,6 +99,10 @@ class Notes:
         """Report that a long job has moved on."""
 
 
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
 def listing(names: Iterable[object], most: int | None = None) -> str:
     """Join names with commas, counting those past `most`."""
     texts = [str(name) for name in names]

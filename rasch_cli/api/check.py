@@ -176,7 +176,7 @@ def _summarise(table: Table, checks: Checks, dif: "Dif | None", notes: Notes, st
     caution = notes.warn if strict else notes.say
     for column, heading in (
         ("untested", "not tested"),
-        ("inconclusive", "inconclusive, for lack of data"),
+        ("inconclusive", "inconclusive, as some items or groups have too few answers"),
     ):
         if found := wording.gaps(items, column):
             caution(f"{heading}: {'; '.join(found)}")

@@ -28,7 +28,7 @@ from rasch_cli.core.scaling.displacement import thinned
 from rasch_cli.core.scaling.recoding import Profile, opposed, refuse_recoded
 from rasch_cli.core.scaling.shares import shares
 from rasch_cli.core.survey.variance import DesignSize, design_size
-from rasch_cli.errors import Notes, UsageError, listing
+from rasch_cli.errors import Notes, UsageError, counted, listing
 from rasch_cli.formats.codebook.entries import read_codebook
 from rasch_cli.formats.responses.reading import Reading, read_for_fit
 from rasch_cli.formats.tables.anchors import AnchorFile, read_anchors
@@ -158,8 +158,9 @@ class FitJob:
         notes, calibration = self.call.notes, self._on_anchors_scale(fitted)
         joint, size = fitted.method.estimator == "marginal", self.size
         for summary in fit.summaries:
-            found = f"{summary.dimension}: {summary.persons:,} persons, {summary.items} items"
-            outcome = f"loglik {summary.loglik:.2f}, {summary.iterations} iterations"
+            items = counted(summary.items, "item")
+            found = f"{summary.dimension}: {summary.persons:,} persons, {items}"
+            outcome = f"loglik {summary.loglik:.2f}, {counted(summary.iterations, 'iteration')}"
             notes.say(found if joint else f"{found}, {outcome}")
         if joint:
             notes.say(f"joint {outcome}")

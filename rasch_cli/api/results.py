@@ -48,7 +48,8 @@ class Result:
 
     def blocks(self, name: str = "table") -> Iterable[Table]:
         if name not in self._makers:
-            raise UsageError(f"there is no {name} table without {getattr(type(self), name).needs}.")
+            needs = getattr(type(self), name).needs
+            raise UsageError(f"there is no {name.removesuffix('_table')} table without {needs}.")
         made = self._makers[name]()
         return [made] if isinstance(made, dict) else made
 

@@ -22,7 +22,7 @@ from rasch_cli.model.instrument import key
 Group: TypeAlias = tuple[str, ...]
 
 
-def label_key(label: str) -> str:
+def group_key(label: str) -> str:
     return str(canonical(arrow.text_array([label]))[0].as_py())
 
 

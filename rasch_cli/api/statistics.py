@@ -11,7 +11,7 @@ from rasch_cli.api.calls import Call
 from rasch_cli.api.options import DesignOptions, FileOptions, design_of
 from rasch_cli.api.parameters import Inputs, Texts
 from rasch_cli.api.responses import reading_of
-from rasch_cli.api.samples import Group, Sample, label_key, read_samples
+from rasch_cli.api.samples import Group, Sample, group_key, read_samples
 from rasch_cli.core.numerics.parallel import ordered_map
 from rasch_cli.core.survey.comparison import Estimates, Wave, compare
 from rasch_cli.core.survey.statistics import Statistics
@@ -66,7 +66,7 @@ def _shortfall(sample: Sample, question: Question) -> str:
     if wave.crossed is None:
         return "were drawn from a population taken as known"
     if key(record.weight) != key(drawn.weight):
-        return f"were not drawn with --weight {record.weight or 'none'}"
+        return f"were drawn with {f'the weights {drawn.weight}' if drawn.weight else 'no weights'}"
     had_clusters = drawn.cluster or drawn.replicates or drawn.jackknife
     if key(record.cluster) not in ("", key(drawn.cluster)) or (
         sample.design.replicates and not had_clusters
@@ -89,7 +89,7 @@ def _groups(samples: Sequence[Sample], question: Question) -> Iterator[tuple[Gro
     groups = sorted(found, key=lambda group: [rank[name] for rank, name in zip(ranks, group)])
     yield from ((group, None) for group in groups if question.totals or len(group) == depth)
     if question.versus is not None:
-        reference = label_key(question.versus)
+        reference = group_key(question.versus)
         if not any(len(group) == depth and group[-1] == reference for group in groups):
             labels = dict.fromkeys(
                 v for s in samples for v in s.labels[key(question.by[-1])].values()

@@ -16,13 +16,12 @@ FLAGS = {
     "dif": "Difficulty differs between groups of equal standing (DIF)",
     "nonuniform_dif": "Steepness differs between groups (non-uniform DIF)",
 }
-_SPLIT = "To give each group its own steps, name the groups’ column under split_by in the codebook."
 REMEDIES = {
     "negative": "Settle that first, since it can raise other flags on sound items.",
     "dependent": "To score such items as one, give them the same testlet in the codebook.",
     "multidimensional": "Give the second trait’s items their own dimension in the codebook.",
-    "dif": _SPLIT,
-    "nonuniform_dif": _SPLIT,
+    "dif": "To give each group its own steps, name their column under split_by in the codebook.",
+    "nonuniform_dif": "split_by mends that only for items with several steps; drop a binary one.",
 }
 TESTS = {
     "fit": "item fit",
@@ -40,10 +39,6 @@ ROUTED = (
     "and were not tested."
 )
 Row = dict[str, Any]
-
-
-def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
 def names(listed: Iterable[str]) -> str:

@@ -206,6 +206,12 @@ def test_official_values_are_not_described_without_their_weights():
     assert designed.df.max() <= 75
 
 
+def test_empty_rows_after_official_values_are_nobody():
+    rows, options = "w,pv1,pv2\n" + "1,3,4\n2,5,7\n" * 10, ("--pv", "pv*", "--weight", "w")
+    found = rasch("describe", *options, stdin=rows + ",,\n,,\n").table
+    assert (found.n[0], found.estimate[0]) == (20, pytest.approx((3.5 + 2 * 6) / 3))
+
+
 @pytest.mark.parametrize("stem", ["fay", "rep", "w", "a"])
 def test_a_pattern_for_replicates_passes_over_the_score_table_s_own_columns(stem, here):
     frame = read_table(SAMPLE / "term1.csv").filter(regex=r"^id$|^[a-c]\d+$").add_prefix("q")

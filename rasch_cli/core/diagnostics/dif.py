@@ -16,6 +16,7 @@ from rasch_cli.core.survey.variance import FEWEST_UNITS, design_size, lack_of_su
 from rasch_cli.errors import Notes, NotEstimable, listing
 from rasch_cli.model.arrays import Bools, Floats, Ints
 from rasch_cli.model.design import SamplingDesign
+from rasch_cli.model.instrument import key
 from rasch_cli.model.responses import Responses
 
 # Where moderate and large DIF begin in the ETS classes: in sds of the item's score (Zwick, Thayer
@@ -188,18 +189,19 @@ def _nonuniform(columns: dict[str, Floats]) -> tuple[Floats, Floats]:
     return p, _classes(_grade(size, SLOPE_CLASSES), p < NONUNIFORM_ALPHA, reach, np.isfinite(p))
 
 
-def _verdicts(
-    flag: str, classes: Floats, item: Ints, factor: Ints, shape: Sequence[int]
-) -> Verdicts:
-    """An item is untested if some factor had no test of it, and inconclusive if some group had."""
+def _verdicts(flag: str, classes: Floats, item: Ints, factor: Ints, split: Bools) -> Verdicts:
+    """An item is untested if some factor had no test of it, and inconclusive if some group had.
+
+    `split` [factors, items] marks those with their own steps in each group, which need no test.
+    """
 
     def where(chosen: Bools) -> Bools:
-        found = np.zeros(shape, bool)
+        found = np.zeros(split.shape, bool)
         found[factor[chosen], item[chosen]] = True
-        return found
+        return found & ~split
 
     flagged = np.any(where(np.isin(classes, FLAGGED)), axis=0)
-    untested = ~np.all(where(classes != "untested"), axis=0)
+    untested = ~np.all(where(classes != "untested") | split, axis=0)
     weak = np.any(where(np.isin(classes, ["inconclusive", "untested"])), axis=0)
     return Verdicts({flag: flagged}, untested, weak & ~flagged & ~untested)
 
@@ -242,7 +244,9 @@ def differential_functioning(
     for end in ("", "_se"):
         numbers[f"interaction{end}"] = same = columns[f"interaction{end}"]
         numbers[f"slope{end}"] = np.where(binary, same, columns[f"slope{end}"])
-    places = columns["item"], columns["factor"], (len(factors), size)
+    split_by = [key(item.split.by) if item.split else "" for item in instrument.items]
+    split = np.array([[by == key(factor.name) for by in split_by] for factor in factors])
+    places = columns["item"], columns["factor"], split
     return Dif(
         [factors[k].name for k in columns["factor"]],
         columns["item"],

@@ -7,7 +7,7 @@ import numpy as np
 
 from rasch_cli.core.estimation.constraints import Anchors
 from rasch_cli.core.ratings import level_persons
-from rasch_cli.errors import Cause, Notes, NotEstimable, listing
+from rasch_cli.errors import Cause, Notes, NotEstimable, counted, listing
 from rasch_cli.model.arrays import Bools, Floats
 from rasch_cli.model.calibration import Calibration, Method
 from rasch_cli.model.facets import Severity
@@ -67,7 +67,7 @@ def require_convergence(summaries: list[Summary], settings: Settings, notes: Not
     if not failed:
         return
     names = listing(summary.dimension for summary in failed)
-    problem = f"the fit of {names} did not converge in {failed[0].iterations} iterations"
+    problem = f"the fit of {names} did not converge in {counted(failed[0].iterations, 'iteration')}"
     if not settings.allow_unconverged:
         raise NotEstimable(f"{problem}.", Cause.UNCONVERGED, problem)
     notes.warn(f"{problem}; its estimates are provisional and its errors are blank")

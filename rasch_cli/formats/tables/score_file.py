@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -230,6 +230,13 @@ class ScoreFile:
         first = next(iter(self._columns.values()))[:1]
         read = self._read({}, [*kept.values(), *ids, *first], numeric | {*first})
         self.n_rows = len(read[first[0]].array)
+        # A spreadsheet's empty rows have no weight, and are nobody.
+        if (
+            self.foreign
+            and numeric
+            and (empty := np.all([c.empty() for c in read.values()], axis=0)).any()
+        ):
+            self.waves = [replace(self.waves[0], rows=np.flatnonzero(~empty))]
         return {name: read[k] for name, k in kept.items()}, read[ids[0]] if ids else None
 
     def _load(self, first: str) -> None:

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from rasch_cli.core.thresholds import thresholds
-from rasch_cli.errors import listing
+from rasch_cli.errors import counted, listing
 from rasch_cli.formats.tables.results import Result
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.reporting.blocks import Block, Finding, captioned, topic, value_range
 from rasch_cli.reporting.names import unit_name
 from rasch_cli.reporting.study import Study
 from rasch_cli.reporting.tables import grid, number
-from rasch_cli.reporting.wording import count, names
+from rasch_cli.reporting.wording import names
 
 ESTIMATORS = {
     "pairwise": "pairwise conditional likelihood",
@@ -36,7 +36,7 @@ PLAIN_TABLES = {
 def instrument_findings(label: str, calibration: Calibration) -> Iterator[Finding]:
     instrument = calibration.instrument
     wholes = {item.whole: item for item in instrument.items}
-    text = f"{count(len(wholes), 'item')} in {count(len(instrument.parts), 'dimension')}"
+    text = f"{counted(len(wholes), 'item')} in {counted(len(instrument.parts), 'dimension')}"
     if len(instrument.parts) > 1:
         text += f" ({listing(instrument.dimensions, 12)})"
     if estimator := ESTIMATORS.get(calibration.method.estimator):

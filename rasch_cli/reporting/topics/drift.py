@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rasch_cli.errors import counted
 from rasch_cli.formats.tables.drift import changed_in_shape
 from rasch_cli.formats.tables.results import Result
 from rasch_cli.reporting.blocks import (
@@ -18,7 +19,7 @@ from rasch_cli.reporting.blocks import (
 from rasch_cli.reporting.figures import drift
 from rasch_cli.reporting.study import Study
 from rasch_cli.reporting.tables import grid, number
-from rasch_cli.reporting.wording import MOST_NAMES, count, names
+from rasch_cli.reporting.wording import MOST_NAMES, names
 
 
 def _moved(row: dict[str, Any]) -> str:
@@ -37,9 +38,9 @@ def _moved(row: dict[str, Any]) -> str:
 def findings(label: str, table: Result) -> Iterator[Finding]:
     drifted, anchors = table.where("status", "drifted"), table.where("status", "anchor")
     drifted.sort(key=lambda row: -abs(np.nan_to_num(row["change"])))
-    text = f"{count(len(drifted), 'item')} drifted, and did not count in the link."
+    text = f"{counted(len(drifted), 'item')} drifted, and did not count in the link."
     text = text if drifted else "No item drifted."
-    text += f" The link to the earlier scale rests on {count(len(anchors), 'stable item')}."
+    text += f" The link to the earlier scale rests on {counted(len(anchors), 'stable item')}."
     details = [f"{_moved(row)}." for row in drifted[:MOST_NAMES]]
     if len(drifted) > MOST_NAMES:
         details.append(f"Also: {names(row['item'] for row in drifted[MOST_NAMES:])}.")

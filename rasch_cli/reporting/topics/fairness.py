@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator
 
+from rasch_cli.errors import counted
 from rasch_cli.formats.tables.results import Result
 from rasch_cli.reporting.blocks import Block, Finding, captioned, largest_first, topic
 from rasch_cli.reporting.study import Study
 from rasch_cli.reporting.tables import grid, number
-from rasch_cli.reporting.wording import REMEDIES, Row, count, marked, names
+from rasch_cli.reporting.wording import REMEDIES, Row, marked, names
 
 OUTCOMES = {
     ("uniform", "small"): "Difficulty differs clearly, but by too little for a flag",
@@ -35,7 +36,8 @@ def _of_factor(rows: list[Row]) -> tuple[str, list[str]]:
     if uniform := largest_first(flagged.get("dif", []), "dif"):
         items = list(dict.fromkeys(row["item"] for row in uniform))
         sentences += [
-            f"Difficulty differs between groups of equal standing in {count(len(items), 'item')}: "
+            "Difficulty differs between groups of equal standing in "
+            f"{counted(len(items), 'item')}: "
             f"{names(items)}.",
             _largest(uniform[0]),
         ]

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
+from rasch_cli.errors import counted
 from rasch_cli.formats.tables.results import Result
 from rasch_cli.model.instrument import key
 from rasch_cli.reporting.blocks import Block, Drawing, Finding, attention, captioned, known, topic
 from rasch_cli.reporting.figures import expected
 from rasch_cli.reporting.study import Study
 from rasch_cli.reporting.tables import grid, number, p_value
-from rasch_cli.reporting.wording import count, flag_sentences, marked, names
+from rasch_cli.reporting.wording import flag_sentences, marked, names
 
 MOST_EXPECTED = 12
 
@@ -16,11 +17,11 @@ MOST_EXPECTED = 12
 def findings(label: str, table: Result) -> Iterator[Finding]:
     flagged = [row for row in table.rows if row["flag"]]
     verb = "is" if len(flagged) <= 1 else "are"
-    text = f"{len(flagged) or 'None'} of {count(len(table.rows), 'item')} {verb} flagged."
+    text = f"{len(flagged) or 'None'} of {counted(len(table.rows), 'item')} {verb} flagged."
     details = list(flag_sentences(table.rows))
     if disordered := [row["item"] for row in table.where("disordered", True)]:
         details.append(
-            f"In {count(len(disordered), 'item')} some score is never the most likely one "
+            f"In {counted(len(disordered), 'item')} some score is never the most likely one "
             f"(disordered steps), which the model allows: {names(disordered)}."
         )
     yield Finding(topic("Item fit", label), text, details)
@@ -40,7 +41,7 @@ def item_trait_findings(label: str, table: Result) -> Iterator[Finding]:
 def person_findings(label: str, table: Result) -> Iterator[Finding]:
     found = {word: len(rows) for word, rows in marked(table.rows, "flag").items()}
     text = (
-        f"Of {count(table.size, 'pattern')} of answers, one for each person and dimension, "
+        f"Of {counted(table.size, 'pattern')} of answers, one for each person and dimension, "
         f"{found.get('underfit', 0):,} are erratic (fit residual above 2.5) and "
         f"{found.get('overfit', 0):,} are too predictable (below −2.5). Chance gives a few of each."
     )

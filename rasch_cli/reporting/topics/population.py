@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from rasch_cli.errors import counted
 from rasch_cli.formats.tables.results import Result
 from rasch_cli.reporting.blocks import Block, Drawing, Finding, captioned, topic, value_range
 from rasch_cli.reporting.figures import population
@@ -11,7 +12,6 @@ from rasch_cli.reporting.names import short_names
 from rasch_cli.reporting.study import Study
 from rasch_cli.reporting.tables import grid, number
 from rasch_cli.reporting.topics.trend import MOST_GROUPS_LISTED, PLUS_MINUS, change_note
-from rasch_cli.reporting.wording import count
 
 CAPTIONS = {
     "distribution": ("Distributions", "The interval is of the mean, and the bands of the persons."),
@@ -44,7 +44,7 @@ def _gaps(rows: dict[str, dict[str, Any]]) -> str:
     above = sum(clear[group] and row["estimate"] > 0 for group, row in rows.items())
     reach = value_range([(row["estimate"], group) for group, row in rows.items()])
     below = sum(clear.values()) - above
-    return f"clearly above 0 in {count(above, 'group')} and below in {below}; it {reach}"
+    return f"clearly above 0 in {counted(above, 'group')} and below in {below}; it {reach}"
 
 
 def findings(label: str, table: Result) -> Iterator[Finding]:

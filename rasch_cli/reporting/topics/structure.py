@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from rasch_cli.errors import counted
 from rasch_cli.formats.tables.results import Result
 from rasch_cli.reporting.blocks import (
     Block,
@@ -16,7 +17,7 @@ from rasch_cli.reporting.blocks import (
 from rasch_cli.reporting.figures import loadings
 from rasch_cli.reporting.study import Study
 from rasch_cli.reporting.tables import grid, number
-from rasch_cli.reporting.wording import REMEDIES, Row, count, marked, names
+from rasch_cli.reporting.wording import REMEDIES, Row, marked, names
 
 
 def _evidence(row: Row) -> str:
@@ -60,7 +61,7 @@ def dependence_findings(label: str, table: Result) -> Iterator[Finding]:
     ]
     text = "No pair of items is flagged as sharing more than what they measure."
     if pairs:
-        text = f"In {count(len(pairs), 'pair')}, items share more than what they measure: "
+        text = f"In {counted(len(pairs), 'pair')}, items share more than what they measure: "
         text += f"{names(pairs)}. {REMEDIES['dependent']}"
     elif not table.size:
         text = "No pair of items was tested, since too few persons answered any two."

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rasch_cli.core.survey.inference import interval_factor
+from rasch_cli.errors import counted
 from rasch_cli.formats.tables.results import Result
 from rasch_cli.reporting.blocks import (
     Block,
@@ -20,7 +21,7 @@ from rasch_cli.reporting.figures import trend
 from rasch_cli.reporting.names import short_names
 from rasch_cli.reporting.study import Study
 from rasch_cli.reporting.tables import grid, number
-from rasch_cli.reporting.wording import count, names
+from rasch_cli.reporting.wording import names
 
 # With more groups than this, a trend is summed up rather than listed.
 MOST_GROUPS_LISTED = 4
@@ -65,7 +66,7 @@ def _changes(table: Result, rows: Sequence[dict[str, Any]]) -> str:
     moves = [row["change"] for row in rows if _is_clear(row)]
     up = sum(move > 0 for move in moves)
     return (
-        f"up in {count(up, 'group')}, down in {len(moves) - up}, "
+        f"up in {counted(up, 'group')}, down in {len(moves) - up}, "
         f"no clear change in {len(rows) - len(moves)}"
     )
 

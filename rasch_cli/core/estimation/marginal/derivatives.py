@@ -7,6 +7,9 @@ For a mixture, with r_k a person's posterior chance of component k and s_k their
 where I_k is the information under that one normal.
 """
 
+from collections.abc import Iterator
+from functools import reduce
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -26,6 +29,9 @@ from rasch_cli.core.numerics.matrices import (
 from rasch_cli.core.numerics.parallel import ordered_map, summed
 from rasch_cli.model.arrays import Floats, Ints, Matrix, Rows, spans
 
+# A row of each cell in a block of persons, and the block's information.
+Block = tuple[Ints, normal.Partial]
+
 
 def _root_jacobians(roots: Floats) -> Floats:
     """For each root, how its covariance's triangle moves with its own."""
@@ -42,12 +48,7 @@ def _to_roots(matrices: Floats, jacobians: Floats) -> Floats:
 
 
 def _add_cells(
-    likelihood: MarginalLikelihood,
-    rows: Ints,
-    cross: Floats,
-    prior: Floats,
-    late: Constraints,
-    whole: Arrowhead,
+    likelihood: MarginalLikelihood, rows: Ints, cross: Floats, prior: Floats, whole: Arrowhead
 ) -> None:
     """Add the stacked information of the cells to which these rows belong."""
     vector, component = likelihood.vector, likelihood.component[rows]
@@ -63,7 +64,7 @@ def _add_cells(
         places = np.hstack([places, vector.offsets[component]])
         prior, cross = prior[:, again][:, :, again], cross[:, again]
     whole.add(places, places, prior)
-    whole.add(places, np.arange(vector.constraints.size), late.reduce_rows(cross))
+    whole.add(places, np.arange(vector.constraints.size), cross)
 
 
 def _add_shapes(likelihood: MarginalLikelihood, whole: Arrowhead) -> None:
@@ -175,6 +176,15 @@ def _add_mixing(likelihood: MarginalLikelihood, whole: Arrowhead, length: int, d
         whole.add(places[:, size:], places[:, size:], -rest[:, :, len(steps) :])
 
 
+def _summed_in_cells(parts: Iterator[Block], cell: Ints) -> Iterator[Block]:
+    """The blocks, with each run of them that lies within one cell summed."""
+
+    def add(a: Block, b: Block) -> Block:
+        return a[0], normal.Partial(*map(np.add, vars(a[1]).values(), vars(b[1]).values()))
+
+    return (reduce(add, run) for _, run in groupby(parts, lambda part: cell[part[0]].tolist()))
+
+
 def information(likelihood: MarginalLikelihood, rough: bool = False) -> Arrowhead:
     """Minus the Hessian at the last point evaluated; a `rough` one is good enough to steer by."""
     posterior, vector, at = likelihood.posterior, likelihood.vector, likelihood.at
@@ -195,7 +205,7 @@ def information(likelihood: MarginalLikelihood, rough: bool = False) -> Arrowhea
     order = np.lexsort((np.einsum("nd,dn->n", variances[group] ** -0.5, posterior.mean), cell))
     tolerance = normal.ROUGH_TOLERANCE if rough else normal.SERIES_TOLERANCE
 
-    def block(rows: Ints) -> tuple[Ints, normal.Partial]:
+    def block(rows: Ints) -> Block:
         terms = np.column_stack(
             [np.ones(len(rows)), likelihood.terms[likelihood.row_pattern[rows]]]
         )
@@ -208,19 +218,10 @@ def information(likelihood: MarginalLikelihood, rough: bool = False) -> Arrowhea
         )
 
     upper = np.zeros((len(late.offset),) * 2)
-    held: Any = ()
-    for rows, part in ordered_map(block, np.array_split(order, -(-len(order) // length))):
+    parts = ordered_map(block, np.array_split(order, -(-len(order) // length)))
+    for rows, part in _summed_in_cells(parts, cell):
         upper += part.steps
-        cross, prior = part.cross, part.prior.astype(float)
-        # A cell that runs on into the next block is added only once it is whole.
-        if held and cell[held[0][-1]] == cell[rows[0]]:
-            cross[0] += held[1][-1]
-            prior[0] += held[2][-1]
-            held = tuple(stack[:-1] for stack in held)
-        if held and len(held[0]):
-            _add_cells(likelihood, *held, late, whole)
-        held = rows, cross, prior
-    _add_cells(likelihood, *held, late, whole)
+        _add_cells(likelihood, rows, late.reduce_rows(part.cross), part.prior, whole)
     if likelihood.is_mixture:
         _add_mixing(likelihood, whole, length, dtype)
     _add_shapes(likelihood, whole)
@@ -259,6 +260,6 @@ def person_scores(likelihood: MarginalLikelihood, persons: Rows) -> Matrix:
     size, shared = vector.constraints.size, vector.bounds[0] - vector.constraints.size
     places = packed_places(vector.bounds)[:, vector.bounds[0] :][likelihood.group[patterns]]
     # The place −1 falls in the last column, which is spare.
-    own = np.zeros((len(patterns), vector.size - vector.bounds[0] + 1), dtype)
-    np.put_along_axis(own, np.maximum(places - size - shared, -1), packed[:, shared:], axis=1)
-    return side_by_side([*steps, packed[:, :shared], own[:, :-1]])
+    spread = np.zeros((len(patterns), vector.size - vector.bounds[0] + 1), dtype)
+    np.put_along_axis(spread, np.maximum(places - size - shared, -1), packed[:, shared:], axis=1)
+    return side_by_side([*steps, packed[:, :shared], spread[:, :-1]])

@@ -198,8 +198,8 @@ def prior_information(
     if response is not None:
         moves, responses = response[0], response[1] @ response[0] * weights[:, None, None]
         of_means -= moves[:, :, :size].transpose(0, 2, 1) @ responses
-        stacked = (array[:, :, size:].reshape(-1, len(k)) for array in (moves, responses))
-        corner -= grams(*stacked, [slice(2 * size * c.start, 2 * size * c.stop) for c in cells])
+        left, right = (array[:, :, size:].reshape(-1, len(k)) for array in (moves, responses))
+        corner -= grams(left, right, [slice(2 * size * c.start, 2 * size * c.stop) for c in cells])
     rows = [grams(terms, _over_prior(of_means[:, d], size, terms), cells) for d in range(size)]
     top = np.concatenate(rows, axis=1)
     return np.block([[top], [top[:, :, top.shape[1] :].transpose(0, 2, 1), corner]])
@@ -269,6 +269,7 @@ def partial_information(
     moves = _sensitivity(covariance, tau, mean_score)
     response = None if rough and size > ROUGH_RESPONSE else (moves, correction)
     prior = prior_information(mean_score, curvature, terms, weights, cells, response)
+    prior = prior.astype(float, copy=False)
     steps, cross = np.zeros((ends[-1], ends[-1])), np.zeros((*prior.shape[:2], ends[-1]))
     if not ends[-1]:
         return Partial(steps, cross, prior)

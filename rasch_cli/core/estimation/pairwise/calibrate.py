@@ -56,7 +56,7 @@ def refuse_routed(responses: Responses) -> None:
     refuse(
         "the items were given adaptively, by routing or by a stop rule, which stretches the steps "
         "of a pairwise fit",
-        [f"in {name}, {sign}" for name, sign in responses.delivery.routed],
+        [f"in dimension {name}, {sign}" for name, sign in responses.delivery.routed],
         Cause.ROUTED,
         NotEstimable,
     )
