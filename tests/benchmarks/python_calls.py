@@ -60,7 +60,7 @@ def compare():
         rasch score wide.csv --params wide_fit.csv --plausible 5 -o wide_scores.csv
     """)
     fit = pd.read_csv(WORK / "wide_fit.csv")
-    steps = pd.DataFrame({"name": fit.item + "_Cat" + fit.step.astype(str), "xsi": fit.xi})
+    steps = pd.DataFrame({"item": fit.item + "_Cat" + fit.step.astype(str), "xsi": fit.xi})
     steps.to_csv(WORK / "xsi.csv", index=False)
     header("50,000 × 32", "command, s", "Python call, s")
     warnings.simplefilter("ignore", rasch_cli.RaschWarning)
