@@ -254,3 +254,18 @@ def test_waves_scored_on_one_table_may_each_lack_some_of_its_items():
     assert "warning" not in run("score", "w0.csv", "w1.csv", "--params", "s.csv").err
     wave("w2.csv", 2, items=range(3, 11))
     assert "answered these items: a12" in run("score", "w0.csv", "w2.csv", "--params", "s.csv").err
+
+
+def test_an_item_left_out_adds_link_error_only_if_it_may_be_the_tail_of_a_wobble():
+    def link_se(moves):
+        table = pd.DataFrame({"item": [f"q{k}" for k in range(6)], "step": 1, "xi_se": 0.03})
+        table.assign(xi=np.linspace(-1, 1, 6)).to_csv("old.csv", index=False)
+        later = table.assign(xi=np.linspace(-1, 1, 6) + moves)
+        linked = rasch("link", "--to", "old.csv", stdin=later)
+        assert "anchors: q5" in linked.err
+        return linked.table.link_se[0]
+
+    kept = np.array([-0.15, -0.1, 0, 0.1, 0.15])
+    alone = kept.std(ddof=1) / np.sqrt(5)
+    assert link_se([*kept, 0.36]) == pytest.approx(np.hypot(alone, np.sqrt(2) * 0.36 / 6))
+    assert link_se([*kept, 1.5]) == pytest.approx(alone)

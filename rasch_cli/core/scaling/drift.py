@@ -11,6 +11,9 @@ from rasch_cli.model.instrument import key
 from rasch_cli.model.link_errors import LinkErrors
 
 ALPHA = 0.05
+# An item that was left out may well share the anchors' wobble if its p-value against their spread,
+# times the number of items, reaches this. Below it, that chance falls as the cube.
+PLAUSIBLE = 0.12
 
 
 @dataclass(frozen=True)
@@ -58,4 +61,21 @@ def jackknife(items: list[str], shift: Floats, weights: Floats) -> LinkErrors:
     deviations = share * (shift - share @ shift) / np.sqrt(1 - share)
     return LinkErrors(
         tuple(zip((fingerprint(key(item), 5) for item in items), deviations.tolist()))
+    )
+
+
+def doubt(items: list[str], shift: Floats, anchors: Floats) -> LinkErrors:
+    """The error of leaving out these items, where they may be only the tail of a common wobble.
+
+    Leaving out such an item moves the mean by its change over the number of items, and takes about
+    as much from the anchors' jackknife. `anchors` are the shifts of two or more that were kept.
+    """
+    change, kept, count = shift - anchors.mean(), len(anchors), len(anchors) + len(items)
+    spread = max(anchors.std(ddof=1) * np.sqrt(1 + 1 / kept), 1e-12)
+    chance = np.minimum(count * two_sided_p(change / spread, kept - 1) / PLAUSIBLE, 1) ** 3
+    deviations = zip(items, (np.sqrt(2 * chance) * change / count).tolist(), chance)
+    return LinkErrors(
+        tuple(
+            (fingerprint(f"{key(item)} out", 5), size) for item, size, p in deviations if p > 0.01
+        )
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rasch_cli.core.scaling import levels
-from rasch_cli.core.scaling.drift import find_drift, jackknife, own_variances
+from rasch_cli.core.scaling.drift import doubt, find_drift, jackknife, own_variances
 from rasch_cli.core.scaling.recoding import Profile, refuse_recoded
 from rasch_cli.core.survey.inference import holm, wald_p
 from rasch_cli.errors import Cause, InputError, Notes, NotEstimable, listing, refuse
@@ -190,6 +190,8 @@ def link(
             errors = jackknife(
                 [instrument.names[i] for i in items], shift[anchors], np.ones(len(items))
             )
+            out = np.flatnonzero(~drift.anchor & ~reshaped & (sets == d))
+            errors += doubt([instrument.names[i] for i in common[out]], shift[out], shift[anchors])
         else:  # A single anchor has only its sampling variance.
             errors = LinkErrors(((own.calibration, float(np.sqrt(variance[anchors[0]]))),))
         errors += replace(

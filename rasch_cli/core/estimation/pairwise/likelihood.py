@@ -21,7 +21,7 @@ from rasch_cli.model.layout import Layout
 from rasch_cli.model.scores import Scores
 
 # The most cells in a working array.
-CHUNK_CELLS = 250_000
+CHUNK_CELLS = 1_000_000
 
 
 def pair_counts(
