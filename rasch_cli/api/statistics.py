@@ -66,7 +66,8 @@ def _shortfall(sample: Sample, question: Question) -> str:
     if wave.crossed is None:
         return "were drawn from a population taken as known"
     if key(record.weight) != key(drawn.weight):
-        return f"were drawn with {f'the weights {drawn.weight}' if drawn.weight else 'no weights'}"
+        then, now = (own.weight or "none" for own in (drawn, record))
+        return f"were drawn under --weight {then}, not --weight {now}"
     had_clusters = drawn.cluster or drawn.replicates or drawn.jackknife
     if key(record.cluster) not in ("", key(drawn.cluster)) or (
         sample.design.replicates and not had_clusters
