@@ -269,3 +269,16 @@ def test_an_item_left_out_adds_link_error_only_if_it_may_be_the_tail_of_a_wobble
     alone = kept.std(ddof=1) / np.sqrt(5)
     assert link_se([*kept, 0.36]) == pytest.approx(np.hypot(alone, np.sqrt(2) * 0.36 / 6))
     assert link_se([*kept, 1.5]) == pytest.approx(alone)
+
+
+def test_like_items_that_trade_places_are_not_a_reversed_wave():
+    for name, locations in (("old.csv", [-0.08, 0, 0.08]), ("new.csv", [0.08, 0, -0.08])):
+        xi, theta = (
+            np.add.outer(locations, [-0.5, 0.5]).ravel(),
+            np.linspace(-2, 2, 20_000)[:, None],
+        )
+        frame = frame_of(simulated(instrument_of([2] * 3), xi, theta, np.random.default_rng(0)))
+        rasch("fit-pairwise", "-o", name, stdin=frame)
+    assert run("link", "new.csv", "--to", "old.csv").table.link_shift[0] == pytest.approx(
+        0, abs=0.01
+    )

@@ -18,8 +18,10 @@ from rasch_cli.model.instrument import Instrument, Item, key
 from rasch_cli.model.responses import Responses
 
 # A wave is reversed if its mirror image leaves under this share of the misfit, and removes this
-# many sampling variances of it.
+# many variances of it.
 MIRROR_SHARE, MIRROR_CHISQ = 1 / 3, 30.0
+# Between waves an item moves by about this many logits, which alone can reverse the order of a few.
+WOBBLE, FEW_ITEMS = 0.1, 4
 # An unused end category is no accident if at least this many answers were expected in it.
 LEAST_EXPECTED = 15.0
 # Standard errors by which an item must oppose its dimension to count as reversed.
@@ -101,6 +103,7 @@ def _mirrored(now: Profile, then: Profile, pairs: list[tuple[int, int]]) -> bool
             counts, before = now.counts[new.categories(i)], then.thresholds[old.steps(j)]
             below = np.cumsum(counts)[:-1]
             precision = below * (counts.sum() - below) / max(counts.sum(), 1) / np.sqrt(new.m[i])
+            precision /= 1 + precision * new.m[i] * WOBBLE**2 * (len(pairs) <= FEW_ITEMS)
             rows.append([now.thresholds[new.steps(i)], before, -before[::-1], precision])
     if len(rows) < 3:
         return False
