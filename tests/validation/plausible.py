@@ -32,9 +32,12 @@ def _jackknifed(statistic, school, *columns):
 
 
 def _by_hand(table, school, group):
-    """Coverage of intervals made without this project: of KINDS, then the correlation."""
+    """Coverage of intervals made without this project: of KINDS, then the correlation.
+
+    Rubin's rules assume a normal estimate, so that is pooled as Fisher's z, and then also as it is.
+    """
     x, y = (table.filter(like=f"{name}_pv").to_numpy().T for name in "ab")
-    hits = {kind: [] for kind in (*KINDS, "correlation")}
+    hits = {kind: [] for kind in (*KINDS, "correlation", "untransformed")}
     for g in (0, 1):
         n = np.broadcast_to(group == g, x.shape) * 1.0
 
@@ -56,17 +59,9 @@ def _by_hand(table, school, group):
                 n,
                 n * (x <= norm.ppf(p / 100, MEANS[g], SD[g])),
             )
-        hit(
-            "correlation",
-            CORRELATION,
-            correlation,
-            n,
-            n * x,
-            n * y,
-            n * x * x,
-            n * y * y,
-            n * x * y,
-        )
+        sums = n, n * x, n * y, n * x * x, n * y * y, n * x * y
+        hit("correlation", np.arctanh(CORRELATION), lambda *s: np.arctanh(correlation(*s)), *sums)
+        hit("untransformed", CORRELATION, correlation, *sums)
     hit("gap", MEANS[1] - MEANS[0], lambda n, x, m, z: x / n - z / m, n, n * x, 1 - n, (1 - n) * x)
     return [np.mean(own) for own in hits.values()]
 
@@ -124,7 +119,7 @@ def normal_groups():
             1.15,
         )
         rows.append([scale, *(f"{share:.1%}" for share in coverage), f"{between:.3f}"])
-    print_table(["items", *labels, "school variance"], rows)
+    print_table(["items", *labels, "untransformed", "school variance"], rows)
 
 
 def _shape_once(rng, scale, shape):
