@@ -33,7 +33,7 @@ def _once(rng, case):
     errors = []
     for estimator, model in ESTIMATORS:
         try:
-            gap = calibrate(responses, estimator, model, errors=False).xi - xi
+            gap = calibrate(responses, estimator, model, errors=estimator == "marginal").xi - xi
             errors.append(np.mean([np.var(gap[part.steps]) for part in instrument.parts]))
         except NotEstimable:
             errors.append(np.nan)

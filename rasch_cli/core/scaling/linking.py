@@ -76,12 +76,18 @@ def _matching(new: _Side, i: int, old: _Side) -> tuple[int, Ints, Ints] | None:
 
 
 def _sources(new: _Side, bank: list[_Side]) -> dict[int, tuple[_Side, int, Ints, Ints]]:
-    """For each item that the bank has: the table in which it has the least link error."""
+    """For each item that the bank has: the table whose link rests on the fewest items.
+
+    That is the one nearest to the first. To choose by the least link error would favour the tables
+    in which that is understated.
+    """
     sources = {}
     for i, item in enumerate(new.instrument.items):
         found = [(old, *match) for old in bank if (match := _matching(new, i, old))]
         if found:
-            sources[i] = min(found, key=lambda one: one[0].link_errors(item.dimension).se)
+            sources[i] = min(
+                found, key=lambda one: len(one[0].link_errors(item.dimension).deviations)
+            )
     return sources
 
 
