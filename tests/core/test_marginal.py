@@ -12,6 +12,7 @@ from rasch_cli.core.estimation.constraints import Anchors, build_constraints
 from rasch_cli.core.estimation.marginal import estimation, start
 from rasch_cli.core.estimation.marginal.calibrate import fit_marginal
 from rasch_cli.core.estimation.marginal.derivatives import information, person_scores
+from rasch_cli.core.estimation.marginal.estimation import DEFAULTS
 from rasch_cli.core.estimation.marginal.likelihood import MarginalLikelihood, Model
 from rasch_cli.core.estimation.marginal.parameters import Shapes
 from rasch_cli.core.estimation.marginal.structure import determined, population_structure
@@ -229,3 +230,19 @@ def test_perfectly_ordered_responses_are_refused():
     responses.scores.by_item[:] = np.arange(600) % 5 > np.arange(4)[:, None]
     with pytest.raises(NotEstimable, match="too perfectly ordered"):
         fit(responses)
+
+
+def test_single_precision_gives_a_large_sample_the_same_fit_in_as_many_iterations(monkeypatch):
+    responses = study([[5] * 6, [5] * 6], [3.0, 3.0], persons=30_000, missing=0.3)
+    free = Anchors.none(responses.instrument.layout)
+    single = fit_marginal(responses, free, DEFAULTS, "persons", Notes(), pool=False)
+    monkeypatch.setattr("rasch_cli.core.estimation.marginal.factor.SINGLE_NODES", 0)
+    double = fit_marginal(responses, free, DEFAULTS, "persons", Notes(), pool=False)
+    assert single.optimum.iterations <= double.optimum.iterations + 1
+    assert single.optimum.likelihood.loglik == pytest.approx(
+        double.optimum.likelihood.loglik, abs=0.02
+    )
+    np.testing.assert_allclose(single.fit.xi, double.fit.xi, atol=2e-5)
+    np.testing.assert_allclose(
+        single.fit.covariance.diagonal(), double.fit.covariance.diagonal(), rtol=1e-4
+    )

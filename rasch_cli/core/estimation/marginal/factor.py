@@ -55,7 +55,8 @@ class Grid:
         in the precision of `answered`, on values taken from the window's middle to keep them small.
         """
         nodes, log_norm, dtype = self.nodes[window], self.log_norm[:, window], answered.dtype
-        middle, at_middle = nodes[len(nodes) // 2], log_norm[:, len(nodes) // 2]
+        # Whole numbers, so that their sums are exact in either precision.
+        middle, at_middle = nodes[len(nodes) // 2], np.rint(log_norm[:, len(nodes) // 2])
         nodes, slope = nodes - middle, linear - precision * middle
         curves = np.vstack([nodes, -nodes * nodes / 2, at_middle[:, None] - log_norm]).T.astype(
             dtype

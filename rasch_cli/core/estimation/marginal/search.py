@@ -22,8 +22,9 @@ WIDEST_SD = 40.0
 # Newton's method knows nothing of the scale, so one step may change an sd by this share of itself
 # plus this many logits, and any parameter by this many logits or the widest sd.
 SD_SHARE, SD_LOGITS, LONGEST_STEP = 0.6, 0.02, 1.5
-# The sites and the grid leave this much relative noise, which must not stall the last steps.
-NOISE = 1e-7
+# The sites, the grid and single precision leave this much relative noise, which must not stall
+# the last steps.
+NOISE = 1e-6
 MOST_SHORTENINGS = 12
 # A mixture's likelihood has long, bent ridges, along which a step may go this far.
 MIXTURE_STEP = 0.3
