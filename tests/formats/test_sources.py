@@ -11,6 +11,7 @@ import pyreadstat
 import pytest
 from pyarrow import parquet
 
+from rasch_cli.errors import Notes
 from rasch_cli.formats.io.sources import InputFile, delimited
 from rasch_cli.formats.responses.raw import Request, read_raw
 from tests.formats.files import CLEAN, ITEMS, NAMES, clean_fit, clean_frame, fit, same_steps
@@ -238,7 +239,7 @@ def test_ids_stay_text():
     clean_frame().to_parquet("r.parquet")
     clean_frame().to_excel("r.xlsx", index=False)
     for path in (str(CLEAN), "r.parquet", "r.xlsx"):
-        assert read_raw(InputFile(path), Request(), None).ids.text[0].as_py() == "0001"
+        assert read_raw(InputFile(path), Request(), Notes()).ids.text[0].as_py() == "0001"
 
 
 @pytest.mark.parametrize("name", ["t.parquet", "t.xlsx"])
