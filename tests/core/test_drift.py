@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rasch_cli.core.scaling.drift import find_drift, own_variances
+from rasch_cli.core.scaling.drift import doubt, find_drift, own_variances
 from rasch_cli.core.survey.inference import holm
 
 
@@ -23,3 +23,18 @@ def test_a_drifted_item_does_not_drag_the_others_along():
     assert drift.anchor.tolist() == [False, True, True, True, True, True]
     np.testing.assert_allclose(drift.change, [1.5, 0, 0.15, -0.15, -0.2, 0.2], atol=1e-12)
     assert drift.se[0] == pytest.approx(0.02)
+
+
+@pytest.mark.parametrize(
+    ("anchors", "change", "added"),
+    [
+        (np.linspace(-0.07, 0.07, 5), 0.33, 2**0.5 * 0.33 / 6),  # Five can agree so well by luck.
+        (np.linspace(-0.07, 0.07, 30), 0.33, 0),
+        (np.linspace(-0.07, 0.07, 5), 0.8, 0),
+        (np.linspace(-0.4, 0.4, 5), 0.8, 2**0.5 * 0.8 / 6),
+    ],
+)
+def test_an_item_left_out_adds_error_only_if_it_may_share_the_anchors_wobble(
+    anchors, change, added
+):
+    assert doubt(["q"], np.array([change]), anchors).se == pytest.approx(added)

@@ -9,6 +9,8 @@ from tests.support import frame_of, instrument_of, simulated
 from tests.validation.harness import claim, covered, print_table, replicate, spaced_steps
 
 PERSONS, SCHOOLS, GROWTH, RUNS = 1500, 50, 0.3, 400
+# Twelve coverages are claimed for the chains, so each needs a smaller Monte Carlo error.
+CHAINS = 1000
 EIGHT = instrument_of([3] * 8)
 
 
@@ -105,8 +107,8 @@ def _chain_once(rng, replaced, bank):
 def chains():
     rows = []
     for replaced, bank in ((6, False), (3, False), (3, True)):
-        runs = np.array([run for run in replicate(_chain_once, RUNS, replaced, bank) if run])
-        claim(f"{replaced} of 12 items replaced, chains refused", 1 - len(runs) / RUNS, high=0.02)
+        runs = np.array([run for run in replicate(_chain_once, CHAINS, replaced, bank) if run])
+        claim(f"{replaced} of 12 items replaced, chains refused", 1 - len(runs) / CHAINS, high=0.02)
         for k, pair in enumerate(("2 less 1", "6 less 5", "5 less 2", "6 less 1")):
             how = "to all before" if bank else "to the last"
             _report(f"{replaced} of 12 items replaced, linked {how}, wave {pair}", runs[:, k], rows)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rasch_cli.core.survey.inference import holm, two_sided_p
+from rasch_cli.core.survey.inference import holm, largest_sd, two_sided_p
 from rasch_cli.model.arrays import Bools, Floats, Ints
 from rasch_cli.model.calibration import fingerprint
 from rasch_cli.model.instrument import key
@@ -14,6 +14,8 @@ ALPHA = 0.05
 # An item that was left out may well share the anchors' wobble if its p-value against their spread,
 # times the number of items, reaches this. Below it, that chance falls as the cube.
 PLAUSIBLE = 0.12
+# Few anchors can agree by luck. Their changes may have up to this sd, unless they rule it out.
+USUAL_WOBBLE = 0.15
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,10 @@ def doubt(items: list[str], shift: Floats, anchors: Floats) -> LinkErrors:
     as much from the anchors' jackknife. `anchors` are the shifts of two or more that were kept.
     """
     change, kept, count = shift - anchors.mean(), len(anchors), len(anchors) + len(items)
-    spread = max(anchors.std(ddof=1) * np.sqrt(1 + 1 / kept), 1e-12)
-    chance = np.minimum(count * two_sided_p(change / spread, kept - 1) / PLAUSIBLE, 1) ** 3
+    apart, sd = change / np.sqrt(1 + 1 / kept), max(anchors.std(ddof=1), 1e-12)
+    hidden = min(USUAL_WOBBLE, largest_sd(sd, kept - 1))
+    p_value = np.maximum(two_sided_p(apart / sd, kept - 1), two_sided_p(apart / hidden, np.inf))
+    chance = np.minimum(count * p_value / PLAUSIBLE, 1) ** 3
     deviations = zip(items, (np.sqrt(2 * chance) * change / count).tolist(), chance)
     return LinkErrors(
         tuple(

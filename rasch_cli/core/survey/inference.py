@@ -27,6 +27,13 @@ def interval_factor(df: Floats | float) -> Floats:
     return stdtrit(_finite(df), 0.975)
 
 
+def largest_sd(sd: float, df: int) -> float:
+    """The upper 99% confidence limit for the sd of a normal population."""
+    from scipy.special import chdtri
+
+    return sd * math.sqrt(df / chdtri(df, 0.99))
+
+
 def wald_p(wald: float, size: int, df: float) -> float:
     """For a Wald statistic of `size` contrasts, by Korn and Graubard's adjusted F."""
     from scipy.special import fdtrc
