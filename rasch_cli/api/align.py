@@ -135,13 +135,10 @@ def _errors(
     notes: Notes,
 ) -> Table:
     """The columns that the bootstrap adds to the constants."""
-    from rasch_cli.core.estimation.refit import refitter
     from rasch_cli.core.scaling.bootstrap import bootstrap
 
     fitted, methods = aligner.fitted, [constants.method for constants in tried]
-    found = bootstrap(
-        fitted, responses, refitter(fitted), aligner.reference, methods, count, seed, notes
-    )
+    found = bootstrap(fitted, responses, aligner.reference, methods, count, seed, notes)
     dimensions, k = fitted.instrument.dimensions, methods.index(chosen.method)
     for name, r, r_se, s, s_se in zip(dimensions, chosen.r, found.r_se[k], chosen.s, found.s_se[k]):
         notes.say(f"{name}: r {r:.3f} (se {r_se:.3f}), s {s:.3f} (se {s_se:.3f})")

@@ -14,7 +14,9 @@ from rasch_cli.core.estimation.pairwise import likelihood as pair_likelihood
 from rasch_cli.core.estimation.pairwise.calibrate import fit_pairwise
 from rasch_cli.core.estimation.pairwise.likelihood import PairLikelihood, pair_counts
 from rasch_cli.core.estimation.pairwise.person_scores import person_scores
+from rasch_cli.core.estimation.refit import Refitter
 from rasch_cli.errors import Notes, NotEstimable
+from rasch_cli.model.calibration import Calibration, Method
 from rasch_cli.model.scores import DenseScores, SparseScores
 from tests.support import draw_theta, instrument_of, simulated, under
 
@@ -186,3 +188,21 @@ def test_errors_are_blank_with_too_few_clusters_or_without_convergence():
         fit(responses, max_iter=1)
     unconverged = fit(responses, max_iter=1, allow_unconverged=True)[0]
     assert np.isfinite(unconverged.xi).all() and np.isnan(unconverged.covariance).all()
+
+
+@STORAGE
+@pytest.mark.parametrize("model", ["pcm", "pc2"])
+def test_one_newton_step_gives_the_refit_under_nearby_weights(sparse, model):
+    responses, _, rng = study([3] * 4, [2] * 4, persons=400)
+    weights, changes = rng.uniform(0.5, 1.5, 400), rng.normal(0, 1e-3, (2, 400))
+    responses = stored(under(responses, weights=weights), sparse)
+    table = Calibration.of_steps(
+        responses.instrument, fit(responses, model=model)[0].xi, method=Method("pairwise", model)
+    )
+    refitter = Refitter(table, responses)
+    for k, change in enumerate(changes):
+        exact, pooled = fit(under(responses, weights=weights + change), model=model)
+        near = refitter.changed(changes)(k)
+        assert np.abs(exact.xi - refitter.centre.xi).max() > 1e-4
+        np.testing.assert_allclose(near.xi, exact.xi, atol=1e-6)
+        np.testing.assert_allclose(near.xi_pooled, pooled, atol=1e-6)

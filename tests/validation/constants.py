@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from rasch_cli.core.estimation.refit import refitter
 from rasch_cli.core.scaling.alignment import Aligner
 from rasch_cli.core.scaling.bootstrap import bootstrap
 from rasch_cli.errors import Notes
@@ -24,8 +23,7 @@ def _fitted(rng, persons, schools):
 
 def _once(rng):
     responses, calibration, constants = _fitted(rng, 1500, 50)
-    refit, seed = refitter(calibration), rng.integers(2**32)
-    errors = bootstrap(calibration, responses, refit, 0, METHODS, 100, seed, Notes())
+    errors = bootstrap(calibration, responses, 0, METHODS, 100, rng.integers(2**32), Notes())
     return constants, np.array([errors.r_se, errors.s_se])
 
 

@@ -69,15 +69,6 @@ class Constraints:
     def nearest(self, xi: Floats) -> Floats:
         return self.reduce(xi - self.offset)
 
-    def staged(self) -> tuple["Constraints", "Constraints"]:
-        """This map as two: one for each person's scores, and the rest for their sums.
-
-        A basis that is much narrower than the steps is cheaper to apply first.
-        """
-        if 3 * self.size <= len(self.offset):
-            return self, Constraints(np.zeros(self.size), None)
-        return Constraints(self.offset, None), self
-
     def reduce_rows(self, per_step: Matrix) -> Matrix:
         """x basis, in the precision of x."""
         return per_step if self.basis is None else per_step @ self.basis.astype(per_step.dtype)
@@ -153,6 +144,19 @@ def joined(by_dimension: list[Constraints]) -> Constraints:
         basis[row : row + height, column : column + width] = constraints.expand(np.eye(width))
         row, column = row + height, column + width
     return Constraints(offset, basis)
+
+
+def staged(by_dimension: list[Constraints]) -> tuple[list[Constraints], Constraints]:
+    """These maps as two stages: each dimension's for a person's scores, and one for their sums.
+
+    A basis that is much narrower than the steps is cheaper to apply first.
+    """
+    early, late = [], []
+    for own in by_dimension:
+        narrow = 3 * own.size <= len(own.offset)
+        early.append(own if narrow else Constraints(own.offset, None))
+        late.append(Constraints(np.zeros(own.size), None) if narrow else own)
+    return early, joined(late)
 
 
 def build_constraints(layout: Layout, model: str, anchors: Anchors) -> Constraints:

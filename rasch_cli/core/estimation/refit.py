@@ -1,4 +1,4 @@
-"""Fit a calibration again, as it was fitted, to reweighted responses."""
+"""Fit a calibration again, as it was fitted, under weights near its own."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,16 +7,16 @@ import numpy as np
 
 from rasch_cli.core.diagnostics.delivery import implied_covariates
 from rasch_cli.core.estimation.constraints import Anchors
-from rasch_cli.core.estimation.fits import Settings
-from rasch_cli.core.estimation.pairwise.calibrate import Starts, fit_pairwise
+from rasch_cli.core.estimation.fits import Fit, Settings
+from rasch_cli.core.estimation.pairwise.calibrate import solve_pairs
+from rasch_cli.core.estimation.pairwise.sandwich import step_changes
+from rasch_cli.core.estimation.severities import item_steps, separated
 from rasch_cli.core.scaling.shares import shares
 from rasch_cli.errors import Notes
+from rasch_cli.model.arrays import Floats
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.instrument import level_key
 from rasch_cli.model.responses import Responses
-
-# From the first fit, a Newton step this short is the last: it errs by about its square.
-NEAR = 0.05
 
 
 def _anchors(fitted: Calibration) -> Anchors:
@@ -32,28 +32,58 @@ def _anchors(fitted: Calibration) -> Anchors:
     )
 
 
-def refitter(fitted: Calibration) -> Callable[[Responses], Calibration]:
-    """`fitted` is in fitted logits. Only the steps, pooled steps and shares are made again."""
-    method, anchors = fitted.method, _anchors(fitted)
-    model = method.model or "pcm"
-    starts: Starts = {}
+class Refitter:
+    """`fitted` is in fitted logits. Only the steps, pooled steps and shares are made again.
 
-    def refit(responses: Responses) -> Calibration:
-        if method.estimator in ("pairwise", "components"):
-            settings = Settings(model, tol=NEAR if starts else 1e-6, errors=False)
-            fit, pooled = fit_pairwise(responses, anchors, settings, Notes(), starts)
+    `centre` is the fit under the responses' own weights.
+    """
+
+    def __init__(self, fitted: Calibration, responses: Responses) -> None:
+        self.fitted, self.responses, self._anchors = fitted, responses, _anchors(fitted)
+        self._model, self._solved = fitted.method.model or "pcm", None
+        if fitted.method.estimator in ("pairwise", "components"):
+            settings = Settings(self._model, tol=1e-6)
+            self._solved = solved = solve_pairs(responses, self._anchors, settings, Notes())
+            self.centre = self._pairwise(responses, solved.xi, solved.xi_pooled)
         else:
-            from rasch_cli.core.estimation.marginal.calibrate import fit_marginal
+            self.centre = self._marginal(responses)
 
-            settings = Settings(model, max_iter=200, tol=2e-4, errors=False)
-            data, shape = (
-                replace(responses, covariates=implied_covariates(responses)),
-                method.shape or "normal",
-            )
-            result = fit_marginal(data, anchors, settings, method.origin, Notes(), shape)
-            fit, pooled = result.fit, result.pooled
+    def _table(self, responses: Responses, fit: Fit, pooled: Floats) -> Calibration:
+        fitted = self.fitted
         xi = fit.xi / fitted.per_step("alpha") + np.nan_to_num(fitted.per_step("link_shift"))
         own = Calibration.of_steps(fitted.instrument, fit.xi, severities=fit.severities)
         return replace(fitted, xi=xi, xi_pooled=pooled, p=shares(responses, own, Notes()))
 
-    return refit
+    def _pairwise(self, responses: Responses, xi: Floats, pooled: Floats) -> Calibration:
+        fit = separated(responses.instrument, Fit(xi, None, []), self._anchors)
+        return self._table(responses, fit, item_steps(responses.instrument, pooled))
+
+    def _marginal(self, responses: Responses) -> Calibration:
+        from rasch_cli.core.estimation.marginal.calibrate import fit_marginal
+
+        method, settings = self.fitted.method, Settings(self._model, 200, 2e-4, errors=False)
+        data = replace(responses, covariates=implied_covariates(responses))
+        shape = method.shape or "normal"
+        result = fit_marginal(data, self._anchors, settings, method.origin, Notes(), shape)
+        return self._table(responses, result.fit, result.pooled)
+
+    def changed(self, changes: Floats) -> Callable[[int], Calibration]:
+        """A function that gives the fit under each row of `changes` [sets, persons] of weight.
+
+        A pairwise fit takes one Newton step from the centre, for all rows in one product.
+        """
+        responses, solved = self.responses, self._solved
+
+        def reweighted(k: int) -> Responses:
+            weights = changes[k] + (1 if responses.weights is None else responses.weights)
+            return responses.reweighted(weights / weights.mean())
+
+        if solved is None:
+            return lambda k: self._marginal(reweighted(k))
+        scores, instrument = responses.scores, responses.instrument
+        moves = pooled = step_changes(scores, instrument.parts, solved.own, changes)
+        if solved.pooled:
+            pooled = step_changes(scores, instrument.pooled().parts, solved.pooled, changes)
+        return lambda k: self._pairwise(
+            reweighted(k), solved.xi + moves[k], solved.xi_pooled + pooled[k]
+        )

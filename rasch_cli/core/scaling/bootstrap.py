@@ -7,14 +7,16 @@ rare category is emptied.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from rasch_cli.core.estimation.refit import Refitter
 from rasch_cli.core.numerics.parallel import ordered_map
 from rasch_cli.core.scaling.alignment import PAPER_METHODS, Aligner
 from rasch_cli.core.survey.variance import lack_of_support, weight_noise
 from rasch_cli.errors import Cause, InputError, Notes, NotEstimable
-from rasch_cli.model.arrays import Floats
+from rasch_cli.model.arrays import Floats, spans
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.responses import Responses
 
@@ -23,6 +25,8 @@ SAME_DATA = 0.3
 MOST_FAILED = 0.1
 # No weight changes by more than this share of itself.
 LARGEST_CHANGE = 0.5
+# Replicates are drawn in batches of at most this many weights.
+BATCH_CELLS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -37,32 +41,32 @@ class Bootstrap:
 def bootstrap(
     fitted: Calibration,
     responses: Responses,
-    refit: Callable[[Responses], Calibration],
     reference: int | None,
     methods: list[str],
     count: int,
     seed: int,
     notes: Notes,
 ) -> Bootstrap:
-    """`fitted` is in fitted logits, and `refit` makes it again from other weights."""
+    """`fitted` is in fitted logits."""
     persons = responses.scores.n_persons
     if reason := lack_of_support(responses.design, np.ones(persons), 0):
         raise NotEstimable(f"the sample is too small for a bootstrap: {reason}.")
-    centre = refit(responses)
+    refitter = Refitter(fitted, responses)
+    centre = refitter.centre
     gap = centre.logits - fitted.logits
     worst = max(np.abs(gap[p.steps] - gap[p.steps].mean()).max() for p in fitted.instrument.parts)
     if worst > SAME_DATA:
         message = f"these responses give steps up to {worst:.2f} logits from the table's."
         raise InputError(message, Cause.OTHER_RESPONSES)
 
-    def replicate(seed: np.random.SeedSequence) -> tuple[Floats, str]:
+    def replicate(
+        refit: Callable[[int], Calibration], job: tuple[int, float]
+    ) -> tuple[Floats, str]:
         """r and s [2, methods, dimensions], NaN where undefined, and the method that wins."""
-        noise = weight_noise(responses.design, persons, np.random.default_rng(seed))
-        fraction = LARGEST_CHANGE / max(np.abs(noise).max(), 1)
-        weights = (1 + fraction * noise) * (1 if responses.weights is None else responses.weights)
+        k, fraction = job
         constants = np.full((2, len(methods), len(fitted.metrics)), np.nan)
         try:
-            near = refit(responses.reweighted(weights / weights.mean()))
+            near = refit(k)
             xi, pooled, p = (
                 getattr(centre, name) + (getattr(near, name) - getattr(centre, name)) / fraction
                 for name in ("xi", "xi_pooled", "p")
@@ -75,10 +79,17 @@ def bootstrap(
             return constants, ""
 
     # Each replicate has its own seed, so the number of threads changes no result.
-    results = []
-    for result in ordered_map(replicate, np.random.SeedSequence(seed).spawn(count)):
-        results.append(result)
-        notes.progress(f"bootstrap replicate {len(results)} of {count}")
+    results, seeds = [], np.random.SeedSequence(seed).spawn(count)
+    for batch in spans(count, max(1, BATCH_CELLS // persons)):
+        streams = map(np.random.default_rng, seeds[batch])
+        changes = np.array([weight_noise(responses.design, persons, rng) for rng in streams])
+        fractions = LARGEST_CHANGE / np.maximum(np.abs(changes).max(axis=1), 1)
+        changes *= fractions[:, None]
+        changes *= 1 if responses.weights is None else responses.weights
+        work = partial(replicate, refitter.changed(changes))
+        for result in ordered_map(work, list(enumerate(fractions))):
+            results.append(result)
+            notes.progress(f"bootstrap replicate {len(results)} of {count}")
     winners = [winner for _, winner in results if winner]
     if count - len(winners) > MOST_FAILED * count:
         raise NotEstimable(

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from rasch_cli.core.estimation.constraints import Constraints, joined
+from rasch_cli.core.estimation.constraints import Constraints
 from rasch_cli.core.estimation.marginal import information as normal
 from rasch_cli.core.estimation.marginal.likelihood import MarginalLikelihood
 from rasch_cli.core.numerics.arrowhead import Arrowhead, packed_columns, packed_places
@@ -138,16 +138,10 @@ def _components(
     ]
 
 
-def stages(likelihood: MarginalLikelihood) -> tuple[list[Constraints], Constraints]:
-    """Each dimension's basis for its persons' scores, and the map from their sums to β."""
-    early, late = zip(*(constraints.staged() for constraints in likelihood.model.constraints))
-    return list(early), joined(list(late))
-
-
 def _add_mixing(likelihood: MarginalLikelihood, whole: Arrowhead, length: int, dtype: Any) -> None:
     """What not knowing a person's component takes from the information."""
     shapes, size = likelihood.at.shapes, likelihood.vector.constraints.size
-    early, late = stages(likelihood)
+    early, late = likelihood.model.stages
     mixed = np.flatnonzero(shapes.sizes[shapes.of_group][likelihood.group] > 1)
 
     def block(span: slice) -> tuple[Ints, Floats, Floats]:
@@ -192,7 +186,7 @@ def information(likelihood: MarginalLikelihood, rough: bool = False) -> Arrowhea
     size, whole, (early, late) = (
         vector.constraints.size,
         Arrowhead(vector.bounds),
-        stages(likelihood),
+        likelihood.model.stages,
     )
     length = normal.block_length(posterior, likelihood.terms.shape[1] + 1, bool(size))
     lengths = [cell.rows.stop - cell.rows.start for cell in likelihood.cells]
@@ -249,7 +243,7 @@ def observed_survival(likelihood: MarginalLikelihood, d: int, persons: Rows, dty
 def person_scores(likelihood: MarginalLikelihood, persons: Rows) -> Matrix:
     """[persons, the steps in their first stage, and then the rest of the vector]."""
     vector, patterns = likelihood.vector, likelihood.pattern[persons]
-    dtype, early = error_precision(len(likelihood.pattern)), stages(likelihood)[0]
+    dtype, early = error_precision(len(likelihood.pattern)), likelihood.model.stages[0]
     blocks: list[Matrix] = []
     for own, chance in _components(likelihood, patterns, dtype):
         own = [scale_rows(block, chance) for block in own] if likelihood.is_mixture else own

@@ -1,10 +1,11 @@
 """The marginal likelihood and its gradient, as a function of one vector of free parameters."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from rasch_cli.core.estimation.constraints import Constraints, joined
+from rasch_cli.core.estimation.constraints import Constraints, joined, staged
 from rasch_cli.core.estimation.marginal.parameters import Parameters, Shapes, Vector
 from rasch_cli.core.estimation.marginal.posterior import Posterior
 from rasch_cli.core.estimation.marginal.structure import Determined, Structure
@@ -31,6 +32,10 @@ class Model:
     constraints: list[Constraints]
     floating: Bools
     adaptive: bool = False
+
+    @cached_property
+    def stages(self) -> tuple[list[Constraints], Constraints]:
+        return staged(self.constraints)
 
     def dimension(self, d: int) -> "Model":
         items = self.responses.instrument.parts[d].items

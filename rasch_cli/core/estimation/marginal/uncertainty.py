@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rasch_cli.core.estimation.marginal.derivatives import information, person_scores, stages
+from rasch_cli.core.estimation.marginal.derivatives import information, person_scores
 from rasch_cli.core.estimation.marginal.latent import Summariser
 from rasch_cli.core.estimation.marginal.search import Optimum
 from rasch_cli.core.numerics.arrowhead import ArrowheadInverse
@@ -58,7 +58,7 @@ def _jacobian(optimum: Optimum, summariser: Summariser, count: int) -> Floats:
 def _middle(optimum: Optimum) -> Floats:
     """The design-based covariance of the score, in the vector's order."""
     likelihood = optimum.likelihood
-    responses, constraints = likelihood.model.responses, stages(likelihood)[1]
+    responses, constraints = likelihood.model.responses, likelihood.model.stages[1]
     scores, width = responses.scores, 4 * responses.instrument.layout.n_categories
     block = scores.block_size(width + likelihood.vector.size)
     middle = covariance(

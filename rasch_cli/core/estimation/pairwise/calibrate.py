@@ -1,6 +1,6 @@
 """Pairwise conditional maximum likelihood (Zwinderman, 1995), with sandwich errors."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,12 +22,20 @@ from rasch_cli.model.arrays import Floats
 from rasch_cli.model.instrument import Instrument
 from rasch_cli.model.responses import Responses
 
-# Solutions, by the first and last of the steps that were fitted together.
-Starts = dict[tuple[int, int], Floats]
+
+@dataclass(frozen=True)
+class Solved:
+    """Each dimension's solution, and that of all items as one. `xi_pooled` may be blank."""
+
+    own: list[Solution]
+    pooled: list[Solution]
+    summaries: list[Summary]
+    xi: Floats
+    xi_pooled: Floats
 
 
 def _solve_dimensions(
-    instrument: Instrument, counts: Floats, anchors: Anchors, settings: Settings, starts: Starts
+    instrument: Instrument, counts: Floats, anchors: Anchors, settings: Settings
 ) -> list[Solution]:
     blocks = [counts[part.categories, part.categories] for part in instrument.parts]
     links = [estimability.links_from_pairs(p.layout, b) for p, b in zip(instrument.parts, blocks)]
@@ -42,12 +50,9 @@ def _solve_dimensions(
         constraints, start, _ = constraints_and_start(part, settings.model, anchors, own)
         centring = None if anchors.within(part).any() else part.centring
         likelihood = PairLikelihood(part.layout, block)
-        place = part.steps.start, part.steps.stop
-        start = starts.get(place, start)
         solutions.append(
             solve(likelihood, constraints, start, centring, settings, labels[part.steps])
         )
-        starts.setdefault(place, solutions[-1].xi)
     return solutions
 
 
@@ -62,26 +67,15 @@ def refuse_routed(responses: Responses) -> None:
     )
 
 
-def fit_pairwise(
-    responses: Responses,
-    anchors: Anchors,
-    settings: Settings,
-    notes: Notes,
-    starts: Starts | None = None,
-) -> tuple[Fit, Floats]:
-    """Fit each dimension on its own; also return the steps of all items fitted as one.
-
-    The first fit that is given `starts` fills it, and later ones start from there.
-    """
-    starts = {} if starts is None else starts
+def solve_pairs(responses: Responses, anchors: Anchors, settings: Settings, notes: Notes) -> Solved:
     instrument, scores = responses.instrument, responses.scores
     if settings.model == "rsm":
         estimability.check_rating_scale(instrument)
     estimability.check_categories(instrument, responses.counts, settings.model, anchors)
     notes.progress("counting pairs")
-    counts = pair_counts(scores, instrument.layout, responses.weights, rough=settings.tol > 1e-3)
+    counts = pair_counts(scores, instrument.layout, responses.weights)
     notes.progress("solving")
-    solutions = _solve_dimensions(instrument, counts, anchors, settings, starts)
+    solutions = _solve_dimensions(instrument, counts, anchors, settings)
     summaries = [
         Summary(
             part.name,
@@ -100,18 +94,30 @@ def fit_pairwise(
     require_convergence(summaries, settings, notes)
     xi = np.concatenate([solution.xi for solution in solutions])
 
+    pooled: list[Solution] = []
+
     def fit_pooled() -> tuple[Floats, bool]:
         if sign := responses.delivery.routed_across:
             raise NotEstimable(sign)
         free = Anchors.none(instrument.base.layout)
-        [solution] = _solve_dimensions(instrument.pooled(), counts, free, settings, starts)
-        return solution.xi, solution.converged
+        pooled.extend(_solve_dimensions(instrument.pooled(), counts, free, settings))
+        return pooled[0].xi, pooled[0].converged
 
-    pooled = item_steps(instrument, pooled_or_blank(instrument, xi, fit_pooled, notes))
-    notes.progress("computing errors")
-    counts = np.empty(0)  # With long items they are large, and so is what follows.
+    xi_pooled = pooled_or_blank(instrument, xi, fit_pooled, notes)
+    return Solved(solutions, pooled, summaries, xi, xi_pooled)
+
+
+def fit_pairwise(
+    responses: Responses, anchors: Anchors, settings: Settings, notes: Notes
+) -> tuple[Fit, Floats]:
+    """Fit each dimension on its own; also return the steps of all items fitted as one."""
+    instrument, solved = responses.instrument, solve_pairs(responses, anchors, settings, notes)
+    solutions, summaries, xi = solved.own, solved.summaries, solved.xi
+    pooled = item_steps(instrument, solved.xi_pooled)
     if not settings.errors:
         return separated(instrument, Fit(xi, None, summaries), anchors), pooled
+    solved = replace(solved, pooled=[])  # With many steps it is large, and so is what follows.
+    notes.progress("computing errors")
     covariance, traces, informative = step_covariance(responses, solutions, notes)
     summaries = [
         replace(summary, effective_parameters=trace, sample=count)

@@ -24,21 +24,17 @@ from rasch_cli.model.scores import Scores
 CHUNK_CELLS = 1_000_000
 
 
-def pair_counts(
-    scores: Scores, layout: Layout, weights: Floats | None, rough: bool = False
-) -> Floats:
+def pair_counts(scores: Scores, layout: Layout, weights: Floats | None) -> Floats:
     """[categories, categories]: the weight of persons who chose both, in pairs that inform.
 
     A pair at its lowest or highest total can be split in only one way, so it counts as 0.
-    `rough` weights are summed in single precision.
     """
 
     def count(rows: slice) -> Floats:
         block = scores.persons(rows)
         if weights is None:  # Single precision is exact for a block's whole numbers.
             return gram(block.one_hot(layout, np.float32))
-        hot = block.one_hot(layout, np.float32 if rough else np.float64)
-        return gram(scale_rows(hot, np.sqrt(weights[rows])))
+        return gram(scale_rows(block.one_hot(layout), np.sqrt(weights[rows])))
 
     counts = total(count, scores.blocks(layout.n_categories))
     for end in (layout.category_start[:-1], layout.category_start[1:] - 1):

@@ -1,17 +1,21 @@
 """Sandwich errors of pairwise fits, and when they cannot be trusted."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
-from rasch_cli.core.estimation.constraints import joined
+from rasch_cli.core.estimation.constraints import Constraints, joined, staged
 from rasch_cli.core.estimation.pairwise.person_scores import person_scores
 from rasch_cli.core.estimation.pairwise.solver import Solution
-from rasch_cli.core.numerics.matrices import error_precision, side_by_side
+from rasch_cli.core.numerics.matrices import error_precision, gram, side_by_side
+from rasch_cli.core.numerics.parallel import total
 from rasch_cli.core.survey.variance import covariance as design_covariance
 from rasch_cli.core.survey.variance import lack_of_support
 from rasch_cli.errors import Notes
-from rasch_cli.model.arrays import Floats, Matrix, Rows
+from rasch_cli.model.arrays import Floats, Matrix, Rows, spans
 from rasch_cli.model.instrument import Part
 from rasch_cli.model.responses import Responses
+from rasch_cli.model.scores import Scores
 
 
 def informative_pairs(responses: Responses, part: Part) -> Floats:
@@ -26,11 +30,12 @@ def informative_pairs(responses: Responses, part: Part) -> Floats:
     return (answered * (answered - 1) - bottom * (bottom - 1) - top * (top - 1)) / 2
 
 
-def sandwich(responses: Responses, solutions: list[Solution]) -> tuple[Floats, list[float]]:
-    """The covariance of the steps, across dimensions too, and each dimension's tr(H⁻¹ J)."""
-    scores, parts = responses.scores, responses.instrument.parts
+def _all_scores(
+    scores: Scores, parts: Sequence[Part], solutions: list[Solution]
+) -> tuple[Callable[[Rows], Matrix], int, Constraints]:
+    """Persons' scores in every dimension, how many to take at once, and their sums' map to β."""
     dtype = error_precision(scores.n_persons)
-    early, late = zip(*(solution.constraints.staged() for solution in solutions))
+    early, late = staged([solution.constraints for solution in solutions])
     scorers = [
         person_scores(scores.items(part.items), part.layout, solution.xi, dtype)
         for part, solution in zip(parts, solutions)
@@ -40,8 +45,25 @@ def sandwich(responses: Responses, solutions: list[Solution]) -> tuple[Floats, l
         blocks = [basis.reduce_rows(scorer(rows)) for basis, scorer in zip(early, scorers)]
         return blocks[0] if len(blocks) == 1 else side_by_side(blocks)
 
-    size = scores.block_size(sum(part.layout.n_categories for part in parts))
-    covariance = joined(list(late)).reduce_square(
+    return all_scores, scores.block_size(sum(part.layout.n_categories for part in parts)), late
+
+
+def step_changes(
+    scores: Scores, parts: Sequence[Part], solutions: list[Solution], changes: Floats
+) -> Floats:
+    """[sets, steps]: H⁻¹ Σ Δw u, the first-order effect of `changes` [sets, persons] of weight."""
+    all_scores, size, late = _all_scores(scores, parts, solutions)
+    blocks = spans(scores.n_persons, size)
+    gradients = late.reduce(total(lambda rows: gram(all_scores(rows), changes[:, rows].T), blocks))
+    own = np.split(gradients, np.cumsum([len(solution.bread) for solution in solutions]))
+    return np.concatenate([s.constraints.expand(s.bread @ g) for s, g in zip(solutions, own)]).T
+
+
+def sandwich(responses: Responses, solutions: list[Solution]) -> tuple[Floats, list[float]]:
+    """The covariance of the steps, across dimensions too, and each dimension's tr(H⁻¹ J)."""
+    scores = responses.scores
+    all_scores, size, late = _all_scores(scores, responses.instrument.parts, solutions)
+    covariance = late.reduce_square(
         design_covariance(responses.design, all_scores, scores.n_persons, size)
     )
     ends, traces = np.cumsum([0, *(len(solution.bread) for solution in solutions)]), []
