@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rasch_cli.model.arrays import Ints
+from rasch_cli.model.arrays import Ints, distinct
 from rasch_cli.model.facets import Facets, Level
 from rasch_cli.model.responses import Responses
 from rasch_cli.model.scores import Scores, from_columns
@@ -13,7 +13,7 @@ from rasch_cli.model.scores import Scores, from_columns
 def level_persons(scores: Scores, facets: Facets) -> list[int]:
     persons = [own for own, _ in scores.columns()]
     return [
-        len(np.unique(np.concatenate([persons[v] for v in np.flatnonzero(rated)])))
+        len(distinct(np.concatenate([persons[v] for v in np.flatnonzero(rated)])))
         for rated in facets.has.T
     ]
 
@@ -31,7 +31,7 @@ def rating_rows(responses: Responses) -> tuple[Responses, Ints, list[tuple[Level
         (persons.astype(np.int64) * len(sets) + number[item.levels], answers)
         for item, (persons, answers) in zip(instrument.items, scores.columns())
     ]
-    keys = np.unique(np.concatenate([own for own, _ in cells]))
+    keys = distinct(np.concatenate([own for own, _ in cells]))
     columns = []
     for i in range(len(instrument.base.items)):
         own = zip(*(cells[v] for v in np.flatnonzero(instrument.base_item == i)))

@@ -1,4 +1,4 @@
-"""Names for array types, and slices of their rows."""
+"""Names for array types, slices of their rows, and their distinct values."""
 
 from typing import Any, TypeAlias
 
@@ -15,3 +15,9 @@ Matrix: TypeAlias = Any
 def spans(count: int, size: int) -> list[slice]:
     """Consecutive slices of `size` that cover `count` rows."""
     return [slice(start, start + size) for start in range(0, count, size)]
+
+
+def distinct(values: Floats) -> Floats:
+    """The values that occur, in order. `np.unique` would import all of `numpy.ma` for this."""
+    ordered = np.sort(values)
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])

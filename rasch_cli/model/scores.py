@@ -124,7 +124,7 @@ class DenseScores(Scores):
         return matrix
 
     def block_size(self, width: int) -> int:
-        return int(np.clip(2_000_000 // width, 2048, 32768))
+        return int(np.clip(1_000_000 // width, 2048, 32768))  # Larger blocks leave the cache.
 
 
 class SparseScores(Scores):

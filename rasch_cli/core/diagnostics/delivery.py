@@ -9,7 +9,7 @@ from rasch_cli.core.diagnostics.routing import LEAST_RELATION, Answers, routing_
 from rasch_cli.core.numerics.matrices import dense, gram
 from rasch_cli.core.numerics.patterns import even_draws
 from rasch_cli.errors import Cause, NotEstimable, refuse
-from rasch_cli.model.arrays import Floats, Ints, Matrix
+from rasch_cli.model.arrays import Floats, Ints, Matrix, distinct
 from rasch_cli.model.delivery import Delivery
 from rasch_cli.model.instrument import Instrument
 from rasch_cli.model.responses import Covariate, Responses, Role
@@ -65,8 +65,8 @@ class _Association:
 
     def shifted(self, least: Floats | float) -> bool:
         """Whether some item's receivers differ this much, at a level of about 1% over all."""
-        distinct = max(len(np.unique(np.round(np.abs(self.z), 1))), 1)
-        critical = np.sqrt(2 * np.log(distinct) + 5.5)
+        tests = max(len(distinct(np.round(np.abs(self.z), 1))), 1)
+        critical = np.sqrt(2 * np.log(tests) + 5.5)
         return bool(((np.abs(self.gaps) > least) & (np.abs(self.z) > critical)).any())
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rasch_cli.model.arrays import Floats, Ints
+from rasch_cli.model.arrays import Floats, Ints, distinct
 from rasch_cli.model.responses import Responses
 from rasch_cli.model.scores import Scores
 
@@ -52,4 +52,4 @@ def lists_patterns(responses: Responses) -> bool:
     keys = np.zeros(count, np.uint64)
     for first, (persons, own) in zip(layout.category_start, scores.columns()):
         keys[persons] += _scramble(first + own)
-    return len(np.unique(keys)) == count
+    return len(distinct(keys)) == count

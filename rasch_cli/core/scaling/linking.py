@@ -153,15 +153,15 @@ def link(
         )
     if any(np.isnan(table.xi_se).any() for table in earlier):
         notes.warn("the earlier table has blank errors; those steps are taken as known exactly")
+    profile, names = Profile.of_table(later), ("the later wave", "the earlier one")
     for table in earlier:
-        names = "the later wave", "the earlier one"
-        refuse_recoded(Profile.of_table(later), Profile.of_table(table), names, both_ways=True)
+        refuse_recoded(profile, Profile.of_table(table), names, both_ways=True)
     instrument, bank = later.instrument, [_Side(table) for table in earlier]
-    severities = [one for old in bank for one in old.fitted.severities]
-    changes = levels.level_changes(later.unaligned().severities, severities)
+    fitted, severities = later.unaligned(), [one for old in bank for one in old.fitted.severities]
+    changes = levels.level_changes(fitted.severities, severities)
     levels.warn_of_one_sided(instrument.facets, (one.level.facet for one in severities), notes)
     by_others = levels.unshared(instrument.items, severities, changes)
-    new = _Side(levels.recentred(later.unaligned(), changes))
+    new = _Side(levels.recentred(fitted, changes))
     sources = {i: source for i, source in _sources(new, bank).items() if i not in by_others}
     df = float(np.fmin.reduce([table.method.df for table in (later, *earlier)], initial=np.inf))
     compared = np.empty((4, len(sources)))

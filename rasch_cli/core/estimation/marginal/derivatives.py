@@ -33,6 +33,12 @@ from rasch_cli.model.arrays import Floats, Ints, Matrix, Rows, spans
 Block = tuple[Ints, normal.Partial]
 
 
+def _precision(likelihood: MarginalLikelihood) -> Any:
+    """Each pattern counts as a person for each dimension, or for each hundred steps."""
+    parts = likelihood.posterior.parts
+    return error_precision(len(likelihood.group) * max(len(parts), parts[-1].steps.stop // 100))
+
+
 def _root_jacobians(roots: Floats) -> Floats:
     """For each root, how its covariance's triangle moves with its own."""
     k, m, _ = normal.triangle(roots.shape[1])
@@ -182,7 +188,7 @@ def _summed_in_cells(parts: Iterator[Block], cell: Ints) -> Iterator[Block]:
 def information(likelihood: MarginalLikelihood, rough: bool = False) -> Arrowhead:
     """Minus the Hessian at the last point evaluated; a `rough` one is good enough to steer by."""
     posterior, vector, at = likelihood.posterior, likelihood.vector, likelihood.at
-    dtype = np.float32 if rough else error_precision(len(likelihood.group) * len(posterior.parts))
+    dtype = np.float32 if rough else _precision(likelihood)
     size, whole, (early, late) = (
         vector.constraints.size,
         Arrowhead(vector.bounds),
@@ -243,7 +249,7 @@ def observed_survival(likelihood: MarginalLikelihood, d: int, persons: Rows, dty
 def person_scores(likelihood: MarginalLikelihood, persons: Rows) -> Matrix:
     """[persons, the steps in their first stage, and then the rest of the vector]."""
     vector, patterns = likelihood.vector, likelihood.pattern[persons]
-    dtype, early = error_precision(len(likelihood.pattern)), likelihood.model.stages[0]
+    dtype, early = _precision(likelihood), likelihood.model.stages[0]
     blocks: list[Matrix] = []
     for own, chance in _components(likelihood, patterns, dtype):
         own = [scale_rows(block, chance) for block in own] if likelihood.is_mixture else own

@@ -48,6 +48,13 @@ def _dots(left: Floats, right: Floats) -> Floats:
     return np.einsum("qn,qn->n", left, right)
 
 
+def _survival_product(mask: Matrix, weighted: Floats, survival: Floats) -> Matrix:
+    """[persons, steps] from [nodes, persons] and [steps, nodes], in the precision of the mask."""
+    # Flushing negligible terms keeps subnormal numbers out of single precision.
+    left, right = ((array + 1e-15).astype(mask.dtype, copy=False) for array in (weighted, survival))
+    return masked_product(mask, left.T, right)
+
+
 class _Series:
     """One dimension's step curves in the orthonormal polynomials of some persons' posteriors."""
 
@@ -73,11 +80,7 @@ class _Series:
         self._z, self._vectors = z, [first, square]
 
     def _terms(self, weighted: Floats, mask: Matrix) -> Matrix:
-        # Flushing negligible terms keeps subnormal numbers out of single precision.
-        left, right = weighted + 1e-15, self._grid.survival[:, self._window] + 1e-15
-        return masked_product(
-            mask, left.astype(self._dtype, copy=False).T, right.astype(self._dtype)
-        )
+        return _survival_product(mask, weighted, self._grid.survival[:, self._window])
 
     def leading(self) -> list[Matrix]:
         """Coefficients of orders 1 and 2, each [persons, steps], times the roots of the weights."""
@@ -297,5 +300,5 @@ def expected_survival(posterior: Posterior, d: int, rows: Ints, dtype: Any) -> M
     """Some persons' posterior chance of scoring at or above each answered step of dimension d."""
     window, density, answered = posterior.marginal(d, rows)
     grid = posterior.factors[d].grid
-    mask, survival = answered[:, grid.layout.item_of_step], grid.survival[:, window] + 1e-15
-    return masked_product(mask, density.T, survival.astype(density.dtype)).astype(dtype, copy=False)
+    mask = answered.astype(dtype, copy=False)[:, grid.layout.item_of_step]
+    return _survival_product(mask, density, grid.survival[:, window])

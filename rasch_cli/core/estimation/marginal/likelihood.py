@@ -9,7 +9,7 @@ from rasch_cli.core.estimation.constraints import Constraints, joined, staged
 from rasch_cli.core.estimation.marginal.parameters import Parameters, Shapes, Vector
 from rasch_cli.core.estimation.marginal.posterior import Posterior
 from rasch_cli.core.estimation.marginal.structure import Determined, Structure
-from rasch_cli.core.numerics.patterns import distinct_persons
+from rasch_cli.core.numerics.patterns import distinct_persons, even_draws
 from rasch_cli.model.arrays import Bools, Floats, Ints
 from rasch_cli.model.responses import Responses
 
@@ -83,7 +83,7 @@ class MarginalLikelihood:
         features = [scores.items(part.items).raw() for part in instrument.parts]
         features += [structure.group] * (structure.n_groups > 1)
         # One random mix of the terms tells persons apart as well as all of them do.
-        mix = np.random.default_rng(0).uniform(1, 2, len(structure.names))
+        mix = 1 + even_draws(len(structure.names))
         features += [(structure.terms * mix).sum(axis=1)] if structure.names else []
         examples, pattern = distinct_persons(scores, features)
         order = np.argsort(structure.group[examples], kind="stable")

@@ -12,12 +12,13 @@ import numpy as np
 
 from rasch_cli.core.estimation.marginal.derivatives import observed_survival
 from rasch_cli.core.estimation.marginal.estimation import person_weights
-from rasch_cli.core.estimation.marginal.information import expected_survival
+from rasch_cli.core.estimation.marginal.information import block_length, expected_survival
 from rasch_cli.core.estimation.marginal.likelihood import MarginalLikelihood
 from rasch_cli.core.estimation.marginal.parameters import Parameters, Shapes
-from rasch_cli.core.numerics.matrices import gram, scale_rows, side_by_side
+from rasch_cli.core.numerics.matrices import gram, grams, runs, scale_rows, side_by_side
+from rasch_cli.core.numerics.parallel import total
 from rasch_cli.core.numerics.patterns import even_draws
-from rasch_cli.model.arrays import Bools, Floats
+from rasch_cli.model.arrays import Bools, Floats, Ints, spans
 
 COMPONENTS = 3
 # A shape is free to leave the normal from this many effective persons.
@@ -54,29 +55,36 @@ class Departure:
         return self.rejects(alpha)
 
 
-def _hermite_scores(likelihood: MarginalLikelihood, d: int) -> Floats:
-    """[4, patterns]: the posterior means of H₁ to H₄, under a normal population."""
-    factor = likelihood.posterior.factors[d]
-    sd = np.sqrt(likelihood.at.covariances[likelihood.component, d, d])
-    a, v = (factor.mean - likelihood.prior_means()[d]) / sd, factor.variance / sd**2
-    third = factor.third / sd**3
-    fourth = np.where(factor.answering, factor.fourth / sd**4, 3 * v * v)
-    m2 = a * a + v
-    m4 = a**4 + 6 * a * a * v + 4 * a * third + fourth
-    return np.array([a, m2 - 1, a**3 + 3 * a * v + third - 3 * a, m4 - 6 * m2 + 3])
+def _hermite_scores(likelihood: MarginalLikelihood) -> list[Floats]:
+    """For each dimension, [4, patterns]: the posterior means of H₁ to H₄, under a normal."""
+    scores = []
+    for d, (factor, mean) in enumerate(zip(likelihood.posterior.factors, likelihood.prior_means())):
+        variance = likelihood.at.covariances[likelihood.component, d, d]
+        sd = np.sqrt(variance)
+        a, v = (factor.mean - mean) / sd, factor.variance / variance
+        square, third = a * a, factor.third / (sd * variance)
+        fourth = np.where(factor.answering, factor.fourth / variance**2, 3 * v * v)
+        m2, m3 = square + v, a * (square + 3 * v) + third
+        m4 = square * (square + 6 * v) + 4 * a * third + fourth
+        scores.append(np.array([a, m2 - 1, m3 - 3 * a, m4 - 6 * m2 + 3]))
+    return scores
 
 
 def departures(likelihood: MarginalLikelihood) -> Departure:
     """With the steps taken as known, which errs toward the normal where they were estimated."""
+    return _departures(likelihood, _hermite_scores(likelihood))
+
+
+def _departures(likelihood: MarginalLikelihood, hermite: list[Floats]) -> Departure:
     shapes, structure = likelihood.at.shapes, likelihood.model.structure
     weights, squares = likelihood.weights, np.bincount(likelihood.pattern, structure.weights**2)
     shape, count = likelihood.component, len(shapes.sizes)
     chisq, skew = np.zeros((2, count, len(likelihood.posterior.parts)))
-    for d in range(chisq.shape[1]):
-        scores = _hermite_scores(likelihood, d)
+    for d, scores in enumerate(hermite):
         totals = np.array([np.bincount(shape, weights * one, count) for one in scores]).T
-        products = [[np.bincount(shape, squares * a * b, count) for a in scores] for b in scores]
-        covariance = np.transpose(products, (2, 0, 1))
+        covariance, cells = np.zeros((count, 4, 4)), runs(shape)
+        products = grams(scores.T, (scores * squares).T, cells)
+        np.add.at(covariance, shape[[cell.start for cell in cells]], products)
         covariance += 1e-9 * np.eye(4) * (covariance.max(axis=(1, 2), keepdims=True) + 1e-200)
         gamma = np.linalg.solve(covariance, totals[:, :, None])[:, :, 0]
         chisq[:, d], skew[:, d] = (gamma * totals).sum(axis=1), np.sign(gamma[:, 2])
@@ -84,28 +92,41 @@ def departures(likelihood: MarginalLikelihood) -> Departure:
     return Departure(chisq, skew, persons)
 
 
+def _score_products(
+    likelihood: MarginalLikelihood, d: int, persons: Ints, hermite: Floats
+) -> Floats:
+    """Over these persons, the weighted cross-products of the steps' and the polynomials' scores."""
+    model, posterior = likelihood.model, likelihood.posterior
+
+    def block(span: slice) -> Floats:
+        own = persons[span]
+        rows = likelihood.pattern[own]
+        steps = expected_survival(posterior, d, rows, np.float32)
+        steps -= observed_survival(likelihood, d, own, np.float32)
+        # Where the origin floats, the mean is held and the steps move against it.
+        polynomials = hermite[int(model.floating[d]) :, rows].T
+        scores = side_by_side([model.constraints[d].reduce_rows(steps), polynomials])
+        return gram(scale_rows(scores, np.sqrt(model.structure.weights[own])))
+
+    return total(block, spans(len(persons), block_length(posterior, 1, True)))
+
+
 def step_departure(likelihood: MarginalLikelihood, errors: Floats) -> tuple[Departure, float]:
     """For one group: the test allowing for the steps, and how far they would move in `errors`.
 
     The distance is a root mean square within a dimension, and the largest over dimensions.
     """
-    model, known = likelihood.model, departures(likelihood)
+    model, hermite = likelihood.model, _hermite_scores(likelihood)
+    known = _departures(likelihood, hermite)
     weights, (chisq, moves) = model.structure.weights, np.zeros((2, len(model.constraints)))
     for d, (part, constraints) in enumerate(zip(likelihood.posterior.parts, model.constraints)):
         share = max(SAMPLE, SAMPLE_PER_STEP * part.layout.n_steps) / len(weights)
         persons = np.flatnonzero(even_draws(len(weights)) < share)
-        rows, hermite = likelihood.pattern[persons], _hermite_scores(likelihood, d)
-        steps = expected_survival(likelihood.posterior, d, rows, np.float32)
-        steps = constraints.reduce_rows(
-            steps - observed_survival(likelihood, d, persons, np.float32)
-        )
-        # Where the origin floats, the mean is held and the steps move against it.
-        own = hermite[int(model.floating[d]) :, rows].T
         scale = weights.sum() / weights[persons].sum()
-        products = scale * gram(scale_rows(side_by_side([steps, own]), np.sqrt(weights[persons])))
+        products = scale * _score_products(likelihood, d, persons, hermite[d])
         products += 1e-9 * products.diagonal().mean() * np.eye(len(products))
         totals = np.zeros(len(products))
-        totals[-2:] = hermite[2:] @ likelihood.weights
+        totals[-2:] = hermite[d][2:] @ likelihood.weights
         change = np.linalg.solve(products, totals)
         chisq[d] = change @ totals * known.persons[0] / weights.sum()
         moved = constraints.expand(change[: constraints.size])
