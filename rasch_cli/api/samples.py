@@ -12,7 +12,7 @@ from rasch_cli.formats.io.columns import PersonColumn
 from rasch_cli.formats.io.labels import canonical, shared_numbers
 from rasch_cli.formats.responses.design import announce, read_counts, read_design, require_columns
 from rasch_cli.formats.responses.options import Reading
-from rasch_cli.formats.responses.person_codes import with_common_codes, with_own_codes
+from rasch_cli.formats.responses.persons import times_counted, with_codes
 from rasch_cli.formats.tables.score_file import Scored, ScoredWave, ScoreFile
 from rasch_cli.model.arrays import Ints
 from rasch_cli.model.design import DesignRecord, SamplingDesign
@@ -70,13 +70,6 @@ def _find_groups(sample: Sample, columns: Sequence[PersonColumn], count: int, no
         sample.members |= dict(zip(groups, np.split(order, np.cumsum(np.bincount(cell))[:-1])))
 
 
-def _settled(column: PersonColumn, reading: Reading, notes: Notes) -> PersonColumn:
-    own = reading.own_missing(column.name)
-    if own is None:
-        return with_common_codes(column, reading.missing, notes)
-    return with_own_codes(column, own, notes)
-
-
 def _sample(
     file: ScoreFile,
     wave: ScoredWave,
@@ -89,9 +82,8 @@ def _sample(
     if not isinstance(wave.rows, slice):
         own = {name: column.take(rows) for name, column in columns.items()}
     require_columns(wave.name, record, own)
-    design, times = read_design(record, own), read_counts(record, own)
-    if design.weights is not None and not design.weights.all():
-        times = (design.weights > 0) * (1 if times is None else times)
+    design = read_design(record, own)
+    times = times_counted(design, read_counts(record, own))
     if times is not None:
         persons = np.repeat(np.arange(len(rows)), times)
         rows, design = rows[persons], design.persons(persons).normalised()
@@ -117,7 +109,7 @@ def read_samples(
         grouping = [
             columns[key(n)]
             if key(n) in in_design or not (file.foreign or reading.missing or reading.missing_in)
-            else _settled(columns[key(n)], reading, notes)
+            else with_codes(columns[key(n)], reading, notes, design=False)
             for n in by
         ]
         for wave, record in zip(file.waves, records):

@@ -179,6 +179,12 @@ class PersonColumn:
 
         return np.array(numbers(distinct.to_pylist(), what, place))[which]
 
+    def finite_numbers(self) -> Floats:
+        """NaN for blanks, and a refusal for infinite values."""
+        values = self.numbers()
+        self.refuse(np.isinf(values), "values are infinite", "Leave them blank.")
+        return values
+
     def _canonical(self, text: Any, which: Ints | slice = slice(None)) -> Any:
         """`text[which]` are the persons' cells."""
         self._raise_doubt()

@@ -29,9 +29,7 @@ def _numbers(spec: str, column: PersonColumn) -> Floats | None:
         texts = column.distinct()[0][: limits.GROUPS].to_pylist()
         if any(number(text) is None and not is_blank(text) for text in texts):
             return None
-    values = column.numbers()
-    column.refuse(np.isinf(values), "values are infinite", "Leave them blank.")
-    return values
+    return column.finite_numbers()
 
 
 def _groups(column: PersonColumn, points: tuple[float, ...] = ()) -> Covariate:

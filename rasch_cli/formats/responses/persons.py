@@ -4,6 +4,7 @@ from typing import TypeAlias
 
 from rasch_cli.errors import InputError, Notes, listing
 from rasch_cli.formats.io.arrow import release_memory
+from rasch_cli.formats.io.columns import PersonColumn
 from rasch_cli.formats.responses.covariates import column_name
 from rasch_cli.formats.responses.design import read_counts, read_design, require_columns
 from rasch_cli.formats.responses.ids import NO_ID, facet_advice, repeated_ids
@@ -16,6 +17,21 @@ from rasch_cli.model.instrument import key, matching
 
 # The rows' design, and how many times each row counts, unless all count once.
 Sample: TypeAlias = tuple[SamplingDesign, Ints | None]
+
+
+def with_codes(column: PersonColumn, reading: Reading, notes: Notes, design: bool) -> PersonColumn:
+    """Apply its own missing codes, or else the whole file's. Those pass over the `design`."""
+    own = reading.own_missing(column.name)
+    if own is not None:
+        return with_own_codes(column, own, notes)
+    return column if design else with_common_codes(column, reading.missing, notes)
+
+
+def times_counted(design: SamplingDesign, times: Ints | None) -> Ints | None:
+    """The rows' counts, with 0 for a row of weight 0."""
+    if design.weights is None or design.weights.all():
+        return times
+    return (design.weights > 0) * (1 if times is None else times)
 
 
 def settle_columns(raw: RawFile, reading: Reading, notes: Notes) -> None:
@@ -33,13 +49,9 @@ def settle_columns(raw: RawFile, reading: Reading, notes: Notes) -> None:
     design = {name for pattern in patterns for name in matching(pattern, raw.columns)}
     design -= {key(column_name(spec)) for spec in reading.regress}
     for name, column in raw.columns.items():
-        own = reading.own_missing(name)
-        if own is not None:
-            raw.columns[name] = with_own_codes(column, own, notes)
-            continue
-        if name not in design:
-            raw.columns[name] = with_common_codes(column, reading.missing, notes)
-        warn_of_na(raw.columns[name], notes)
+        raw.columns[name] = with_codes(column, reading, notes, name in design)
+        if reading.own_missing(name) is None:
+            warn_of_na(raw.columns[name], notes)
 
 
 def _advice(raw: RawFile, id_name: str, declared: bool) -> str:
@@ -90,8 +102,7 @@ def read_sample(raw: RawFile, reading: Reading, release: bool = False) -> Sample
         for name in set(matching(record.replicates, raw.columns)) - needed:
             del raw.columns[name]
         release_memory()
-    if not reading.every_row and design.weights is not None and not design.weights.all():
-        times = (design.weights > 0) * (1 if times is None else times)
-        if not times.any():
-            raise InputError(f"{raw.source.file.name}: every row has a weight or a count of 0.")
+    times = times if reading.every_row else times_counted(design, times)
+    if times is not None and not times.any():
+        raise InputError(f"{raw.source.file.name}: every row has a weight or a count of 0.")
     return design, times

@@ -260,8 +260,7 @@ class ScoreFile:
         for name in names:
             values = np.empty((len(self._columns[name]), self.n_rows))
             for row, column in zip(values, self._columns[name]):
-                row[:] = read[column].numbers()
-                read[column].refuse(np.isinf(row), "values are infinite", "Leave them blank.")
+                row[:] = read[column].finite_numbers()
                 if not self.foreign:
                     del read[column]
                     arrow.release_memory()
