@@ -258,3 +258,38 @@ def test_a_zero_for_no_answer_is_a_suspect_even_among_reversed_items(share, form
     assert set(rasch("codebook", stdin=frame).table["min"]) == {1}
     pd.DataFrame({"item": [f"a{k}" for k in range(1, 9)], "min": 0}).to_csv("i.csv", index=False)
     assert rasch("fit-pairwise", "--items", "i.csv", stdin=frame).code == 0
+
+
+IDS = range(900, 1200)
+RESPELT = {
+    "padded": [f"{k:05}" for k in IDS],
+    "dots": [f"{k:,}".replace(",", ".") for k in IDS],
+    "commas": [f"{k:,}" for k in IDS],
+}
+
+
+@pytest.mark.parametrize("spelling", RESPELT)
+def test_persons_are_followed_across_waves_however_a_spreadsheet_spelt_them(params, spelling):
+    frame = clean_frame()
+    frame.assign(id=IDS).to_csv("one.csv", index=False)
+    frame[::-1].assign(id=IDS).to_csv("two.csv", index=False)
+
+    def results():
+        for name in ("one", "two"):
+            assert rasch("score", f"{name}.csv", *params, "-o", f"{name}_scores.csv").code == 0
+        changes = rasch("trend", "one_scores.csv", "two_scores.csv", "--use", "wle")
+        return fit("one.csv", "two.csv"), changes.table.change_se.dropna().tolist()
+
+    expected, errors = results()
+    frame[::-1].assign(id=RESPELT[spelling]).to_csv("two.csv", index=False)
+    found, found_errors = results()
+    assert "300 clusters of id" in found.err and found_errors == errors
+    same_steps(found, expected)
+
+
+def test_groups_keep_their_padding_where_all_waves_have_it():
+    def stacked(*values):
+        return PersonColumn.stack(SOURCE, list(map(column, values)), 10).groups()[0]
+
+    assert stacked("01;12", "02;01") == ["01", "02", "12"]
+    assert stacked("01;12", "2;1") == stacked("01;12", [2, 1]) == ["1", "2", "12"]

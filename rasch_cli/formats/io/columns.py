@@ -97,8 +97,8 @@ class PersonColumn:
     def stack(source: Source, columns: Sequence["PersonColumn"], stride: int) -> "PersonColumn":
         """Columns of several files in turn, whose rows count on from multiples of `stride`."""
         arrays = [column.array for column in columns]
-        if len({array.type for array in arrays}) > 1:
-            arrays = [column.text for column in columns]
+        if len({array.type for array in arrays}) > 1 or not arrow.is_number(arrays[0].type):
+            arrays = list(labels.padded_alike([column.text for column in columns]))
         rows = [
             (np.arange(len(c.array)) if c._rows is None else c._rows.astype(np.int64)) + k * stride
             for k, c in enumerate(columns)

@@ -14,6 +14,8 @@ from rasch_cli.model.instrument import key
 
 _SCIENTIFIC = r"^-?\d([.,]\d+)?[eE]\+\d\d?$"
 
+_GROUPED = r"^[1-9]\d{0,2}([.,]\d{3})+$"
+
 
 def _all_digits(text: Any) -> bool:
     data = arrow.text_bytes(text)[0]
@@ -107,6 +109,24 @@ def _unpadded(text: Any) -> Any:
     return pc.replace_substring_regex(text, r"^0+(\d+)$", r"\1")
 
 
+def padded_alike(texts: Sequence[Any]) -> Sequence[Any]:
+    """Several files' cells, without their padding if the files differ in it."""
+    import pyarrow as pa
+
+    plain = [_unpadded(text) for text in texts]
+    return texts if _unpadded(pa.concat_arrays(texts)).equals(pa.concat_arrays(plain)) else plain
+
+
+def _ungrouped(text: Any) -> Any:
+    """`1.001` and `1,001` as `1001`, where that occurs too: a spreadsheet added the separator."""
+    if not _holds(text, b".,") or not (grouped := like(text, _GROUPED)).any():
+        return text
+    import pyarrow.compute as pc
+
+    plain = pc.replace_substring_regex(text, "[.,]", "")
+    return pc.if_else(arrow.from_numpy(grouped & arrow.truths(pc.is_in(plain, text))), plain, text)
+
+
 def folded(text: Any) -> Any:
     import pyarrow.compute as pc
 
@@ -131,7 +151,7 @@ def na_is_a_code(text: Any) -> bool:
 def canonical(text: Any) -> Any:
     """Cleaned text with case, spacing and the spelling of numbers folded. A blank is empty."""
     if not _all_digits(text):
-        text = folded(plain_numbers(text))
+        text = _ungrouped(folded(plain_numbers(text)))
         blank = among(text, BLANKS - {"", "na" if na_is_a_code(text) else ""})
         text = _changed(text, blank, lambda cell: "")
         filled = lengths(text) > 0
@@ -144,7 +164,7 @@ def shared_numbers(keys: Sequence[Any]) -> list[Ints]:
     """Number the canonical labels of several files alike, with −1 for a blank."""
     import pyarrow as pa
 
-    joined = pa.concat_arrays(keys)
+    joined = _ungrouped(pa.concat_arrays(keys))
     numbers = arrow.values(joined.dictionary_encode().indices).astype(np.int64)
     numbers[lengths(joined) == 0] = -1
     return np.split(numbers, np.cumsum([len(own) for own in keys])[:-1])
