@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from rasch_cli.errors import InputError, Notes
+from rasch_cli.errors import InputError, Notes, UsageError, listing
 from rasch_cli.formats.io import arrow
 from rasch_cli.formats.io.columns import PersonColumn
 from rasch_cli.formats.io.labels import canonical, shared_numbers
@@ -16,7 +16,7 @@ from rasch_cli.formats.responses.persons import times_counted, with_codes
 from rasch_cli.formats.tables.score_file import Scored, ScoredWave, ScoreFile
 from rasch_cli.model.arrays import Ints
 from rasch_cli.model.design import DesignRecord, SamplingDesign
-from rasch_cli.model.instrument import key
+from rasch_cli.model.instrument import key, matching
 
 # The keys of a group's labels in the first so many columns of --by. Everyone is ().
 Group: TypeAlias = tuple[str, ...]
@@ -70,6 +70,13 @@ def _find_groups(sample: Sample, columns: Sequence[PersonColumn], count: int, no
         sample.members |= dict(zip(groups, np.split(order, np.cumsum(np.bincount(cell))[:-1])))
 
 
+def _check_missing(by: Sequence[str], reading: Reading) -> None:
+    if reading.missing and not by:
+        raise UsageError("--missing applies to the columns of --by, and none is given.")
+    if idle := [name for name in reading.missing_in if not matching(name, set(map(key, by)))]:
+        raise UsageError(f"--missing names {listing(idle)}, which is not a column of --by.")
+
+
 def _sample(
     file: ScoreFile,
     wave: ScoredWave,
@@ -99,6 +106,7 @@ def read_samples(
     notes: Notes,
 ) -> list[Sample]:
     """`design_for` turns a recorded design into the one to use; `reading` has the missing codes."""
+    _check_missing(by, reading)
     samples: list[Sample] = []
     keys: dict[str, list[Any]] = {"id": [], "cluster": [], "strata": []}
     several = sum(len(file.waves) for file in files) > 1
@@ -106,12 +114,7 @@ def read_samples(
         records = [design_for(wave.record) for wave in file.waves]
         columns, ids = file.person_columns(by, records, several)
         in_design = {key(name) for record in records for name in record.columns}
-        grouping = [
-            columns[key(n)]
-            if key(n) in in_design or not (file.foreign or reading.missing or reading.missing_in)
-            else with_codes(columns[key(n)], reading, notes, design=False)
-            for n in by
-        ]
+        grouping = [with_codes(columns[key(n)], reading, notes, key(n) in in_design) for n in by]
         for wave, record in zip(file.waves, records):
             samples.append(sample := _sample(file, wave, record, columns, notes))
             rows = np.arange(file.n_rows)[sample.rows]

@@ -160,6 +160,16 @@ def test_a_common_code_applies_where_it_is_cut_off(values, codes, blanked):
         ([*INCOMES, 999], False),
         ([97, 98, 99], False),
         ([1, 2, 9], False),
+        ([*AGES, -1], True),
+        ([-1.5, 0.25, 2.1, 999.99], True),
+        ([-1.5, 0.25, 2.1, 9999995], True),
+        ([*range(11), 77], True),
+        ([*AGES, 88], False),
+        ([*AGES, 95], False),
+        ([*INCOMES, 888], False),
+        ([0, 1, -1], False),
+        ([1, -1], False),
+        ([1, 2, -1], False),
     ],
 )
 def test_an_undeclared_code_is_refused_once_the_column_is_used(values, refused):
@@ -170,6 +180,11 @@ def test_an_undeclared_code_is_refused_once_the_column_is_used(values, refused):
             settled.take(np.arange(2)).numbers()
     else:
         assert list(settled.numbers()) == values
+
+
+def test_one_undeclared_code_does_not_hide_another():
+    with pytest.raises(InputError, match="--missing x=95,97,99;"):
+        with_common_codes(column([-1.5, 0.25, 2.1, 95, 97, 99]), [], Notes()).numbers()
 
 
 def test_a_word_does_not_turn_a_quantity_into_groups():
@@ -293,3 +308,20 @@ def test_groups_keep_their_padding_where_all_waves_have_it():
 
     assert stacked("01;12", "02;01") == ["01", "02", "12"]
     assert stacked("01;12", "2;1") == stacked("01;12", [2, 1]) == ["1", "2", "12"]
+
+
+@pytest.mark.parametrize("command", ["describe", "trend"])
+def test_missing_codes_in_the_groups_of_a_score_table(params, command):
+    frame = clean_frame().assign(g=np.resize([1, 2, -99], 300), school=np.arange(300) % 30)
+    scores = rasch("score", *params, "--keep", "g", "--cluster", "school", stdin=frame)
+
+    def run(*options):
+        return scores.then(command, "--use", "wle", *options)
+
+    run("--by", "g").refused(3, "--missing g=-99")
+    assert set(run("--by", "g", "--missing=-99").table.g.dropna()) == {1, 2}
+    assert set(run("--by", "g", "--missing", "g=none").table.g.dropna()) == {1, 2, -99}
+    schools = run("--by", "school", "--missing", "school=9").table.school.dropna()
+    assert set(schools) == set(range(30)) - {9}
+    run("--missing", 9).refused(2, "--by")
+    run("--by", "g", "--missing", "gg=-99").refused(2, "gg")

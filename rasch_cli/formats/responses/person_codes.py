@@ -14,9 +14,27 @@ from rasch_cli.model.arrays import Bools, Floats
 MANY_FRACTIONS = 20
 # What surveys use for no answer: -9, 97, 99, 998, -9999 and so on.
 USUAL = np.array(
-    [-9.0, -8, -7]
+    [-9.0, -8, -7, -1]
     + [sign * (10**k - less) for sign in (1, -1) for k in range(2, 10) for less in (1, 2, 3)]
 )
+# And 95, 9996, 77, -888 or 999.99, which count only when far off: 77 and 95 are also ages.
+LESS_USUAL = np.array(
+    [10.0**k - less for k in range(2, 10) for less in (4, 5)]
+    + [sign * int(digit * k) for sign in (1, -1) for digit in "678" for k in range(2, 10)]
+    + [float(f"{sign}{'9' * k}.{'9' * m}") for sign in "+-" for k in range(2, 7) for m in (1, 2)]
+)
+# Far off is by more than this, and by more than the other values span.
+FAR = 30
+
+
+def _usual(values: Floats) -> Floats:
+    """The codes among these values that surveys use for no answer."""
+    distinct = np.unique(values[np.isfinite(values)])
+    usual, other = np.isin(distinct, USUAL), np.isin(distinct, LESS_USUAL)
+    if len(rest := distinct[~usual & ~other]):
+        reach = max(rest[-1] - rest[0], FAR)
+        usual |= other & ((distinct < rest[0] - reach) | (distinct > rest[-1] + reach))
+    return distinct[usual]
 
 
 def _cut_off(values: Floats, codes: Floats, declared: bool) -> Floats:
@@ -26,7 +44,7 @@ def _cut_off(values: Floats, codes: Floats, declared: bool) -> Floats:
     which do not hit it by chance. An undeclared one needs over twice the widest.
     """
     distinct = np.unique(values[np.isfinite(values)])
-    rest = distinct[~np.isin(distinct, np.concatenate([codes, USUAL]))]
+    rest = distinct[~np.isin(distinct, np.concatenate([codes, _usual(distinct)]))]
     if not len(rest):
         return codes[:0]
     gaps = np.diff(rest) if len(rest) > 1 else np.ones(1)
@@ -84,7 +102,9 @@ def _as_labels(column: PersonColumn, codes: Sequence[str]) -> dict[str, Bools]:
 
 def _undeclared(column: PersonColumn, values: Floats) -> tuple[str, str]:
     """Any usual codes that are cut off, and a sentence that says so."""
-    present = _present(values, USUAL)
+    # Most columns hold none of the codes, and need no sorting.
+    present = _present(values, np.concatenate([USUAL, LESS_USUAL]))
+    present = _usual(values) if len(present) else present
     if not len(present) or not len(apart := _cut_off(values, present, declared=False)):
         return "", ""
     where, codes = np.isin(values, apart), ",".join(map(number_text, apart.tolist()))
