@@ -109,6 +109,8 @@ def test_declared_options():
     [
         ({"key": KEY.key.map(LETTERS)}, ["nobody gave", "q1"]),
         ({"key": [1, -1] * 7 + [1]}, ["direction", "reverse"]),
+        ({"key": ["2,4", *KEY.key[1:]]}, ["nobody gave", "q1", "B|D"]),
+        ({"key": ["2 or 4", *KEY.key[1:]]}, ["nobody gave", "q1", "B|D"]),
         ({"key": "2?"}, ["not settled"]),
         ({"reverse": "yes"}, ["cannot be reversed"]),
         ({"omitted": 9, "missing": 9}, ["omitted value is also"]),
@@ -158,6 +160,34 @@ def test_omissions_in_long_data_in_spss_and_as_blanks():
     whole = frame[1::2]
     blanks = fit(whole.mask(whole == 9), KEY.assign(omitted="blank"))
     same_steps(blanks, fit(whole, items))
+
+
+@pytest.mark.parametrize("word", [".", "NA", "N/A"])
+def test_a_word_for_a_blank_can_mark_omissions_or_items_not_given(word):
+    frame = with_omissions().astype(object)
+    expected = fit(frame, KEY.assign(omitted=9))
+    marked = frame.replace({9: word})
+    fit(marked, KEY.assign(omitted=word)).refused(3, "omitted", f"write \\{word}")
+    found = fit(marked, KEY.assign(omitted=f"\\{word}"))
+    same_steps(found, expected)
+    scores = rasch("score", *saved(found), stdin=marked).table
+    assert list(scores.all_items) == list(by_hand(with_omissions(), "wrong", "skip").count(axis=1))
+
+    swapped, items = frame.fillna(word).replace({9: ""}), KEY.assign(omitted="blank")
+    fit(swapped, items.assign(missing=word)).refused(3, "missing", f"write \\{word}")
+    same_steps(fit(swapped, items.assign(missing=f"\\{word}")), expected)
+
+
+def test_a_codebook_whose_blanks_r_spelt_lists_no_omissions():
+    same_steps(
+        fit(with_omissions().replace({9: None}), KEY.assign(codes="NA", omitted="NA")),
+        fit(with_omissions(), KEY.assign(missing=9)),
+    )
+
+
+@pytest.mark.parametrize("name", ["correct", "Answer", "solution"])
+def test_a_key_under_another_name_is_not_ignored(name):
+    fit(RAW, KEY.rename(columns={"key": name})).refused(3, name, "none named key")
 
 
 def test_the_test_s_order_is_the_codebook_s_or_the_file_s():

@@ -12,7 +12,7 @@ from rasch_cli.formats.codebook.codes import parse_codes, parse_missing, parse_v
 from rasch_cli.formats.io.cells import code_key
 from rasch_cli.formats.io.small_table import SmallTable, first_spellings, repeats
 from rasch_cli.formats.io.sources import InputFile
-from rasch_cli.model.instrument import DEFAULT_DIMENSION, Codes, Marking, code_range, key
+from rasch_cli.model.instrument import BLANK, DEFAULT_DIMENSION, Codes, Marking, code_range, key
 
 COLUMNS = (
     *("item", "dimension", "min", "max", "reverse", "missing", "codes", "key", "omitted"),
@@ -26,7 +26,10 @@ _NEAR_MISSES = {
     "reverse": ("reversed", "rev", "reverse_coded", "reverse_scored", "reverse_keyed", "keying"),
     "codes": ("code",),
     "missing": ("missings", "missing_codes", "missing_code", "missing_values", "missing_value"),
-    "key": ("keys", "answer_key", "correct_answer", "correct_option", "correct_response"),
+    "key": (
+        *("keys", "answer_key", "scoring_key", "answer", "right_answer", "solution", "correct"),
+        *("correct_answer", "correct_option", "correct_response"),
+    ),
     "omitted": ("omit", "omits", "omitted_codes", "omitted_code", "omitted_values"),
     "split_by": ("splitby", "split"),
     "testlet": ("testlets",),
@@ -80,10 +83,22 @@ def read_codes(table: SmallTable) -> list[Codes | None]:
     return [parsed[text] for text in texts]
 
 
+def _is_named_missing(cell: str) -> bool:
+    """Stata's .a to .z are blanks elsewhere, but among missing values they are the values meant."""
+    return re.fullmatch(r"\.\w", cell) is not None
+
+
+def _refuse_lone_blank(table: SmallTable, column: str) -> None:
+    if (word := table.lone_blank(column)) and not _is_named_missing(word):
+        raise InputError(
+            f"{table.name}: {word} under {column} may be an empty cell, or the value {word} in the "
+            f"responses. For the value, write \\{word}; otherwise clear the column."
+        )
+
+
 def read_missing(table: SmallTable, column: str = "missing") -> list[tuple[str, ...]]:
-    # Stata's .a to .z are blanks elsewhere, but here they are the values meant.
     cells = zip(table.texts(column), table.names(column))
-    texts = [text or cell * bool(re.fullmatch(r"\.\w", cell)) for text, cell in cells]
+    texts = [text or cell * _is_named_missing(cell) for text, cell in cells]
     table.refuse_rows(
         np.array([re.fullmatch(r"-?\d+,0+", text) is not None for text in texts]),
         column,
@@ -110,6 +125,7 @@ def read_markings(table: SmallTable) -> list[Marking]:
             "key names the right option of a test item, but here it seems to give a direction",
             "Mark these items yes under reverse, and delete the column key.",
         )
+    _refuse_lone_blank(table, "omitted")
     omitted = read_missing(table, "omitted")
     return [Marking(parse_values(text), omitted=own) for text, own in zip(texts, omitted)]
 
@@ -140,6 +156,8 @@ def read_codebook(file: InputFile) -> list[Entry]:
     )
     codes, reverse = read_codes(table), table.flags("reverse").tolist()
     missing, markings = read_missing(table), read_markings(table)
+    if any(BLANK in map(code_key, marking.omitted) for marking in markings):
+        _refuse_lone_blank(table, "missing")  # Only then does a missing NA differ from a blank.
     derived = list(zip(*(first_spellings(table.texts(name)) for name in ("split_by", "testlet"))))
     entries = []
     for k, name in enumerate(names):

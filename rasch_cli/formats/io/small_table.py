@@ -106,6 +106,17 @@ class SmallTable:
         """Cells in which `NA` is a blank, as R writes it."""
         return ["" if is_blank(text) else text for text in self.names(column)]
 
+    def lone_blank(self, column: str) -> str:
+        """A word such as `.` or `NA` that is all that this column holds, and is in no other.
+
+        A program that spells its blanks does so in every column, so this one may have been typed.
+        """
+        position, words = self._position(column), set(self.names(column)) - {""}
+        if len(words) != 1 or not is_blank(word := words.pop()):
+            return ""
+        others = (cell for row in self.whole._rows for k, cell in enumerate(row) if k != position)
+        return "" if word in map(clean, others) else word
+
     def numbers(self, column: str) -> Floats:
         return np.array(numbers(self.names(column), f"{self.name}: column {column}", self.place))
 

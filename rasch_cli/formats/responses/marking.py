@@ -1,7 +1,8 @@
 """Check the answers to items that have a key, and settle which options they offer."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from rasch_cli.errors import InputError, Notes, listing, refuse
@@ -27,6 +28,16 @@ def _alphabet(item: Observed) -> str:
         if item.right <= alphabet and len(item.seen.keys() - alphabet) <= MOST_STRAYS:
             return "".join(sorted(alphabet))
     return ""
+
+
+def _single(values: Iterable[str]) -> bool:
+    return all(len(value) == 1 for value in values)
+
+
+def _lists_options(item: Observed) -> bool:
+    """Whether a key such as `B,D`, `B or D` or `(B)` is made of the item's options."""
+    marks = set(re.sub(r"\bor\b|\W", "", " ".join(item.right)))
+    return _single(item.seen) and marks <= item.seen.keys()
 
 
 def check_answers(source: Source, observed: Sequence[Observed]) -> None:
@@ -65,9 +76,10 @@ def settle_options(source: Source, observed: Sequence[Observed], notes: Notes) -
             f"item {item.entry.name} has the key {listing(item.entry.marking.key)} but the answers "
             + listing(map(item.spelling, sorted(item.seen)), 6)
             for item in undeclared
-            if not item.right & chosen and all(len(value) == 1 for value in item.right)
+            if not item.right & chosen and (_single(item.right) or _lists_options(item))
         ],
-        "Write the key as the file writes the answers. If it does, list the options under codes.",
+        "Write the key as the file writes the answers, and two right options as in B|D. If it is "
+        "so written, list the options under codes.",
     )
     for alphabet in filter(None, dict.fromkeys(undeclared.values())):
         items = [item for item, own in undeclared.items() if own == alphabet]
