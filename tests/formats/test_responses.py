@@ -227,3 +227,31 @@ def test_an_item_bank_is_stored_sparsely_with_the_same_results(command, monkeypa
     assert storage() is scores.DenseScores
     dense = rasch(command, "wide.parquet", *DESIGN).table
     assert_close(sparse, dense, {"xi": 1e-6, "xi_se": 1e-6, "location_se": 1e-6, "n": 0})
+
+
+@pytest.mark.parametrize("ending", ["", ".0"])
+def test_numbered_items_are_the_same_with_a_decimal_zero(here, ending):
+    numbers = {name: str(k) for k, name in enumerate(NAMES, 1)}
+    pd.DataFrame({"item": [k + ending for k in numbers.values()]}).to_csv("i.csv", index=False)
+    wide, long = clean_frame().rename(columns=numbers), long_form(clean_frame())
+    long["item"] = long.item.map(numbers) + np.resize(["", ".0", ".0"], len(long))
+    expected = rasch("fit-pairwise", stdin=wide).table.xi
+    np.testing.assert_allclose(rasch("fit-pairwise", stdin=long).table.xi, expected, atol=1e-9)
+    for frame in (long, wide, wide.set_index("id").add_suffix(".0").reset_index()):
+        found = rasch("fit-pairwise", "--items", "i.csv", stdin=frame).table
+        np.testing.assert_allclose(found.xi, expected, atol=1e-9)
+        assert found.item.iloc[0] == f"1{ending}"
+
+
+def test_long_data_says_which_labels_are_no_items():
+    long = long_form(clean_frame())
+    assert "not read" not in fit(stdin=long).err
+    fit(stdin=long.assign(item=long.item + "x")).refused(3, "none of the items", "A1x")
+    long.iloc[:5, long.columns.get_loc("item")] = "A 1"
+    assert "their rows are not read: A 1" in fit(stdin=long).err
+
+
+def test_a_person_s_first_row_is_quoted_where_it_is_the_odd_one():
+    long = long_form(clean_frame().assign(w=1.5))
+    long.iloc[0, long.columns.get_loc("w")] = 15
+    fit("--weight", "w", stdin=long).refused(3, "disagree", "line 2 has '15'", "'1.5'")

@@ -82,6 +82,11 @@ def code_key(text: str) -> str:
     return TRUTH.get(key(text), key(text)) if value is None else number_text(value)
 
 
+def name_key(name: str) -> str:
+    """What two spellings of an item's name have in common. pandas turns item 1 into `1.0`."""
+    return re.sub(r"^(\d+)[.,]0$", r"\1", key(name))
+
+
 def numbers(texts: Sequence[str], what: str, place: Callable[[int], str]) -> list[float]:
     """A column of cleaned cells as numbers, with NaN for blanks."""
     values = [math.nan if is_blank(text) else number(text) for text in texts]

@@ -1,11 +1,13 @@
 """Read responses in long form, with a row for each person and item."""
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 
-from rasch_cli.errors import InputError, UsageError, listing, refuse
+from rasch_cli.errors import InputError, Notes, UsageError, listing, refuse
 from rasch_cli.formats import limits
 from rasch_cli.formats.codebook.entries import check_size
-from rasch_cli.formats.io.cells import is_blank
+from rasch_cli.formats.io.cells import is_blank, name_key
 from rasch_cli.formats.io.columns import (
     CodedColumn,
     PersonColumn,
@@ -17,6 +19,7 @@ from rasch_cli.formats.io.small_table import first_spellings
 from rasch_cli.formats.io.sources import Source
 from rasch_cli.formats.responses.ids import facet_advice
 from rasch_cli.formats.responses.raw_file import RawFile, RawItem, Request, refuse_too_varied
+from rasch_cli.model.arrays import Bools, Ints
 from rasch_cli.model.instrument import key
 
 ITEM_NAMES = ("item", "item_id", "itemid", "item id")
@@ -51,12 +54,22 @@ def long_columns(source: Source, request: Request) -> tuple[int, int] | None:
     return None
 
 
+def _item_names(labels: Iterable[str], listed: Sequence[str]) -> list[str]:
+    """One spelling for each label's item: `1` and `1.0` are alike, unless both are listed."""
+    exact, seen = set(map(key, listed)), {name_key(name): name for name in listed}
+    return first_spellings(
+        label if key(label) in exact else seen.setdefault(name_key(label), label)
+        for label in labels
+    )
+
+
 def read_long(
     source: Source,
     request: Request,
     layout: tuple[int, int, int],
     others: dict[str, int],
     numeric: set[int],
+    notes: Notes,
 ) -> RawFile:
     id_column, item_column, response_column = layout
     labels, answers = CodedColumn(limits.COLUMNS), CodedColumn(60_000)
@@ -65,7 +78,7 @@ def read_long(
     if labels.overflow:
         raise InputError(f"{source.file.name} is past the limit of {limits.ITEMS:,} items.")
     refuse_too_varied(source, {source.header[response_column]: answers})
-    spelt = first_spellings(labels.levels)
+    spelt = _item_names(labels.levels, request.items or ())
     names = {name: k for k, name in enumerate(dict.fromkeys(spelt))}
     item_of = np.array([names[name] for name in spelt], np.int16)[labels.finish()]
     levels, which = list(answers.levels), answers.finish()
@@ -83,13 +96,12 @@ def read_long(
     real = ~no_id[first]
     person_of = (np.cumsum(real, dtype=np.int32) - 1)[label_of]
     for column in others.values():
-        read[column].refuse(
-            read[column].disagreements(first[label_of]) & ~no_id,
-            "a person's rows disagree",
-            "In long data, repeat the same value on each of a person's rows.",
-        )
+        _refuse_disagreements(read[column], first[label_of], ~no_id)
 
     wanted = None if request.items is None else set(map(key, request.items))
+    present = list(filter(None, names))
+    if wanted is not None:
+        _check_listed(source, present, request.items or (), notes)
     item_of[unplaced] = -1
     order = np.argsort(item_of, kind="stable").astype(np.int32)
     bounds = np.searchsorted(item_of[order], np.arange(len(names) + 1))
@@ -105,8 +117,32 @@ def read_long(
     _refuse_repeated_pairs(source, list(items.values()), ids, layout, request)
     persons = first[real]
     columns = {name: read[column].take(persons) for name, column in others.items()}
-    present, answers_name = list(filter(None, names)), source.header[response_column]
+    answers_name = source.header[response_column]
     return RawFile(source, len(persons), items, ids.take(persons), columns, present, answers_name)
+
+
+def _refuse_disagreements(column: PersonColumn, first: Ints, named: Bools) -> None:
+    """`first` is the first row of each row's person. It is quoted too, as it may be the odd one."""
+    wrong = column.disagreements(first) & named
+    wrong[first[wrong]] = True
+    remedy = "In long data, repeat the same value on each of a person's rows."
+    column.refuse(wrong, "a person's rows disagree", remedy)
+
+
+def _check_listed(source: Source, present: list[str], listed: Sequence[str], notes: Notes) -> None:
+    """A label that is misspelt on some rows would lose those responses without a sign."""
+    wanted = set(map(key, listed))
+    others = [name for name in present if key(name) not in wanted]
+    if len(others) == len(present):
+        raise InputError(
+            f"{source.file.name} has none of the items ({listing(listed, 10)}); its items are "
+            f"{listing((name[:40] for name in present), 10) or 'all blank'}."
+        )
+    if others:
+        notes.say(
+            f"{source.file.name}: these are not among the items, so their rows are not read: "
+            + listing((name[:40] for name in others), 10)
+        )
 
 
 def _refuse_repeated_pairs(

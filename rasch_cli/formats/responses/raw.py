@@ -7,6 +7,7 @@ import numpy as np
 
 from rasch_cli.errors import InputError, Notes, UsageError, listing, refuse
 from rasch_cli.formats.codebook.entries import check_size
+from rasch_cli.formats.io.cells import name_key
 from rasch_cli.formats.io.columns import CodedColumn, read_columns
 from rasch_cli.formats.io.small_table import first_spellings
 from rasch_cli.formats.io.sources import InputFile, Source, open_source
@@ -48,7 +49,7 @@ def read_raw(file: InputFile, request: Request, notes: Notes) -> RawFile:
         raise InputError(f"{file.name} is in long form but has no id column. Name it with --id.")
     if id_column in layout:
         raise UsageError(f"{source.header[id_column]} cannot hold the ids too. Pass another --id.")
-    return read_long(source, request, (id_column, *layout), others, numeric)
+    return read_long(source, request, (id_column, *layout), others, numeric, notes)
 
 
 def _candidates(source: Source, taken: set[int | None]) -> list[str]:
@@ -64,7 +65,12 @@ def _item_columns(source: Source, names: Sequence[str]) -> dict[int, str]:
         source.repeated(names),
         "Rename or delete one of each.",
     )
-    return {column: name for name in names if (column := source.find(name)) is not None}
+    found = {column: name for name in names if (column := source.find(name)) is not None}
+    absent = {name_key(name): name for name in set(names) - set(found.values())}
+    for column, name in enumerate(source.header if absent else ()):
+        if column not in found and name_key(name) in absent:
+            found[column] = absent.pop(name_key(name))
+    return found
 
 
 def _read_wide(
