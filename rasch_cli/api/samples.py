@@ -70,11 +70,12 @@ def _find_groups(sample: Sample, columns: Sequence[PersonColumn], count: int, no
         sample.members |= dict(zip(groups, np.split(order, np.cumsum(np.bincount(cell))[:-1])))
 
 
-def _check_missing(by: Sequence[str], reading: Reading) -> None:
-    if reading.missing and not by:
-        raise UsageError("--missing applies to the columns of --by, and none is given.")
-    if idle := [name for name in reading.missing_in if not matching(name, set(map(key, by)))]:
-        raise UsageError(f"--missing names {listing(idle)}, which is not a column of --by.")
+def _check_missing(names: Sequence[str], reading: Reading) -> None:
+    """`names` are the columns that missing codes can apply to."""
+    if reading.missing and not names:
+        raise UsageError("--missing applies to the columns of --by and --pv, and none is given.")
+    if idle := [name for name in reading.missing_in if not matching(name, set(map(key, names)))]:
+        raise UsageError(f"--missing names {listing(idle)}, which is not a column of --by or --pv.")
 
 
 def _sample(
@@ -106,11 +107,12 @@ def read_samples(
     notes: Notes,
 ) -> list[Sample]:
     """`design_for` turns a recorded design into the one to use; `reading` has the missing codes."""
-    _check_missing(by, reading)
+    _check_missing([*by, *(name for file in files for name in file.foreign_columns)], reading)
     samples: list[Sample] = []
     keys: dict[str, list[Any]] = {"id": [], "cluster": [], "strata": []}
     several = sum(len(file.waves) for file in files) > 1
     for file in files:
+        file.settle = lambda column: with_codes(column, reading, notes, design=False)
         records = [design_for(wave.record) for wave in file.waves]
         columns, ids = file.person_columns(by, records, several)
         in_design = {key(name) for record in records for name in record.columns}

@@ -325,3 +325,19 @@ def test_missing_codes_in_the_groups_of_a_score_table(params, command):
     assert set(schools) == set(range(30)) - {9}
     run("--missing", 9).refused(2, "--by")
     run("--by", "g", "--missing", "gg=-99").refused(2, "gg")
+
+
+def test_codes_for_no_value_among_another_program_s_plausible_values():
+    values = np.random.default_rng(0).normal(500, 100, (200, 3)).round(3)
+    frame = pd.DataFrame(values, columns=["PV1READ", "PV2READ", "PV3READ"])
+
+    def describe(*options):
+        return rasch("describe", "--pv", "PV*READ", *options, stdin=frame)
+
+    frame.iloc[:6] = 9997
+    describe().refused(3, "9997", "PV1READ", "--missing")
+    for missing in ("9997", "PV*=9997"):
+        mean = describe("--missing", missing).table.iloc[0]
+        assert (mean.n, mean.estimate) == (194, pytest.approx(values[6:].mean()))
+    frame.iloc[7, 1] = np.nan
+    describe("--missing", 9997).refused(3, "only some", "PV2READ", "line 9")

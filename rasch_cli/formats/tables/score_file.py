@@ -1,7 +1,7 @@
 """Read a score table, or another program's plausible values, one dimension at a time."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -95,7 +95,10 @@ class ScoredWave:
 
 
 class ScoreFile:
-    """`plausible` is None to take plausible values if there are any. `patterns` name others'."""
+    """`plausible` is None to take plausible values if there are any. `patterns` name others'.
+
+    Those may hold codes for no value, as PISA's 9997, and go through `settle` before they are used.
+    """
 
     def __init__(self, file: InputFile, plausible: bool | None, patterns: Sequence[str]) -> None:
         self.name, self.source = file.name, open_source(file, {"id", *SETTINGS})
@@ -120,8 +123,13 @@ class ScoreFile:
         self.plausible = bool(patterns or self._draws(names[0])) if plausible is None else plausible
         self._columns |= {name: self._value_columns(name) for name in names}
         self.dimensions = list(self._columns)
+        self.settle: Callable[[PersonColumn], PersonColumn] = lambda column: column
         self._held: dict[str, tuple[Floats, Floats | None, Bools]] = {}
         self.waves = self._waves(file, names, plausible is False)
+
+    @property
+    def foreign_columns(self) -> list[str]:
+        return [self.source.header[k] for own in self._columns.values() for k in own] * self.foreign
 
     def _draws(self, dimension: str) -> list[int]:
         pattern = re.compile(re.escape(key(dimension)) + r"_pv\d+")
@@ -260,7 +268,14 @@ class ScoreFile:
         for name in names:
             values = np.empty((len(self._columns[name]), self.n_rows))
             for row, column in zip(values, self._columns[name]):
-                row[:] = read[column].finite_numbers()
+                row[:] = (
+                    self.settle(read[column]) if self.foreign else read[column]
+                ).finite_numbers()
+                read[column].refuse(
+                    np.isnan(row) != np.isnan(values[0]),
+                    "persons have only some of their plausible values, as shown",
+                    "Give each person all of them, or none.",
+                )
                 if not self.foreign:
                     del read[column]
                     arrow.release_memory()
