@@ -37,7 +37,8 @@ class Writer(Outputs):
                 raise UsageError(f"{name} is an input, and is never overwritten.")
             if target == "-":
                 continue
-            if os.path.isdir(target) or not os.path.isdir(os.path.dirname(target)):
+            is_folder = path.endswith(("/", os.sep)) or os.path.isdir(target)
+            if is_folder or not os.path.isdir(os.path.dirname(target)):
                 raise InputError(f"cannot write {path}: it must be a file in an existing folder.")
 
     def write(self, result: Result | Document) -> None:

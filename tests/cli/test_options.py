@@ -66,6 +66,11 @@ def test_an_ending_that_would_not_be_honoured_is_refused(command, name):
     rasch(*EVERY[command], "-o", name).refused(2, name)
 
 
+def test_an_output_that_names_a_folder_is_not_written_as_a_file():
+    rasch(*EVERY["align"], "-o", "results/").refused(3, "results/", "must be a file")
+    assert not Path("results").exists()
+
+
 def test_a_figure_s_format_does_not_override_its_name():
     rasch(*EVERY["plot"], "--format", "png", "-o", "figure.jpg").refused(2, "figure.jpg")
     assert not Path("figure.jpg").exists()

@@ -214,3 +214,16 @@ def test_long_data_s_columns_can_have_any_names():
     fit("--item-column", "task", "--response-column", "task", stdin=long).refused(2, "same")
     names = "--item-column", "task", "--response-column", "mark"
     assert list(rasch("codebook", *names, stdin=long).table.item) == NAMES
+
+
+def test_a_transport_file_that_is_cut_short(here):
+    pyreadstat.write_xport(floats(), "r.xpt")
+    fit(stdin=(here / "r.xpt").read_bytes()[:8192]).refused(3, "cut short")
+
+
+def test_responses_and_their_codebook_in_one_workbook():
+    with pd.ExcelWriter("all.xlsx") as book:
+        clean_frame()[:50].to_excel(book, sheet_name="Pilot", index=False)
+        clean_frame().to_excel(book, sheet_name="Main", index=False)
+        pd.read_csv(ITEMS).to_excel(book, sheet_name="Items", index=False)
+    same_steps(rasch("fit-pairwise", "all.xlsx", "--sheet", "main", "--items", "./all.xlsx"))

@@ -255,3 +255,7 @@ def test_a_person_s_first_row_is_quoted_where_it_is_the_odd_one():
     long = long_form(clean_frame().assign(w=1.5))
     long.iloc[0, long.columns.get_loc("w")] = 15
     fit("--weight", "w", stdin=long).refused(3, "disagree", "line 2 has '15'", "'1.5'")
+
+
+def test_wide_data_with_other_columns_named_like_those_of_long_data():
+    same_steps(fit(stdin=clean_frame().assign(item="booklet 1", score=12)))

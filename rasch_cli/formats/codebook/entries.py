@@ -23,7 +23,10 @@ SUGGESTED = "yes?"
 # Names that people give these columns, which would otherwise be ignored without a word.
 _NEAR_MISSES = {
     "dimension": ("dimensions", "dim", "domain", "scale", "subscale", "factor", "trait"),
-    "reverse": ("reversed", "rev", "reverse_coded", "reverse_scored", "reverse_keyed", "keying"),
+    "reverse": (
+        *("reversed", "rev", "reverse_coded", "reverse_scored", "reverse_keyed", "keying"),
+        *("invert", "inverted"),
+    ),
     "codes": ("code",),
     "missing": ("missings", "missing_codes", "missing_code", "missing_values", "missing_value"),
     "key": (

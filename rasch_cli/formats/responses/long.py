@@ -27,8 +27,14 @@ RESPONSE_NAMES = ("resp", "response", "score", "value", "answer")
 
 
 def long_columns(source: Source, request: Request) -> tuple[int, int] | None:
-    """The columns of items and of responses, if the data are long."""
+    """The columns of items and of responses, if the data are long.
+
+    They are wide if most of the items are columns, whatever the other columns are called.
+    """
     named = request.item_column, request.response_column
+    as_columns = set(map(key, source.header)).intersection(map(key, request.items or ()))
+    if not any(named) and len(as_columns) > max(1, len(request.items or ()) / 2):
+        return None
     item, response = (source.require(name) if name else None for name in named)
     if item is not None and item == response:
         raise UsageError("--item-column and --response-column name the same column.")

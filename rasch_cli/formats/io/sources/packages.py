@@ -1,5 +1,6 @@
 """The files of SPSS, Stata and SAS. Values are read, not their labels."""
 
+import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import count
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyreadstat
 
+from rasch_cli.errors import InputError
 from rasch_cli.formats.io import arrow
 from rasch_cli.formats.io.cells import clean, number, text_of
 from rasch_cli.formats.io.column_labels import original_name
@@ -21,7 +23,15 @@ _READERS: dict[str, Any] = {
 }
 # The library makes an object of each value, and passes over the earlier rows for each block.
 CELLS_AT_ONCE = 12_000_000
+TRANSPORT_RECORD = 80
 _DATE_FORMAT = re.compile("DA|TIME|DT|YY|YR|%-?[td]")
+
+
+def _refuse_partial_record(file: InputFile) -> None:
+    """A transport file does not state its number of rows, but fills its last record."""
+    with file.open() as stream:
+        if stream.seek(0, os.SEEK_END) % TRANSPORT_RECORD:
+            raise InputError(f"{file.name} is cut short. Copy or export it again.")
 
 
 class PackageSource(Source):
@@ -29,6 +39,8 @@ class PackageSource(Source):
 
     def __init__(self, file: InputFile) -> None:
         self.file = file
+        if file.format == "SAS transport":
+            _refuse_partial_record(file)
         about = self._read(metadataonly=True)[1]
         self._names, labels = about.column_names, about.column_names_to_labels
         self.header = [clean(original_name(name, labels.get(name))) for name in self._names]

@@ -34,9 +34,10 @@ def _head(sheet: Any) -> list[list[str]]:
 def _choose_sheet(file: InputFile, workbook: Any, expected: Collection[str]) -> Any:
     """The sheet asked for, the only one with cells, or the only one with the expected columns."""
     names = workbook.sheet_names
-    if file.sheet is not None and file.sheet not in names:
+    if file.sheet is None:
+        wanted = [name for name in names if name != LABEL_SHEET]
+    elif not (wanted := [n for n in names if file.sheet.casefold() == n.casefold()]):
         raise InputError(f"{file.name} has no sheet {file.sheet}; it has {listing(names)}.")
-    wanted = [name for name in names if name != LABEL_SHEET] if file.sheet is None else [file.sheet]
     loaded = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in wanted)
     sheets = [sheet for sheet in loaded if sheet.height]
     suited = [s for s in sheets if any(matches(row, expected) > 1 for row in _head(s))] or sheets
