@@ -93,13 +93,7 @@ def _figure(
     panels = panel_grid(figure, dimensions, columns, style.WIDTH - rows.width - 0.1)
     for (group, source, dimension), cell in found.items():
         draw(panels[dimensions.index(dimension)], heights[group, source], cell)
-    for d, axes in enumerate(panels):
-        rows.apply(axes, named=d % columns == 0)
-        if d:
-            axes.sharex(panels[0])
-    panels[0].autoscale(axis="x")
-    panels[0].locator_params(axis="x", nbins=8 if columns == 1 else 4 if columns <= 3 else 3)
-    panels[(len(panels) - 1) // columns * columns].set_xlabel(label, loc="left")
+    rows.finish(panels, columns, label, ticks=4)
     return figure
 
 

@@ -48,6 +48,20 @@ class Rows:
         self.height += 0.08
         return self.add(name, height, "bold")
 
+    def finish(self, panels: Sequence[Axes], columns: int, label: str, ticks: int) -> None:
+        """Name the rows beside each line of panels, and give all panels one horizontal axis.
+
+        Two or three panels side by side have at most `ticks` intervals each.
+        """
+        for k, axes in enumerate(panels):
+            self.apply(axes, named=k % columns == 0)
+            if k:
+                axes.sharex(panels[0])
+        panels[0].autoscale(axis="x")
+        panels[0].locator_params(axis="x", nbins=8 if columns == 1 else ticks - (columns > 3))
+        # Not the figure's label, which would share its place with the legend.
+        panels[(len(panels) - 1) // columns * columns].set_xlabel(label, loc="left")
+
     def apply(self, axes: Axes, named: bool = True) -> None:
         axes.set(ylim=(self.height + 0.05, 0), yticks=[])
         axes.spines["left"].set_visible(False)

@@ -84,13 +84,7 @@ def _dots(means: _Means) -> Figure:
             x, reach, look = mean[d, :, w], error[d, :, w], style.points(w, 100)
             axes.hlines(y + shift, x - reach, x + reach, color=look["color"], linewidth=1)
             axes.plot(x, y + shift, **style.but(look, alpha=1))
-        rows.apply(axes, named=d % columns == 0)
-        if d:
-            axes.sharex(panels[0])
-    panels[0].autoscale(axis="x")
-    panels[0].locator_params(axis="x", nbins=8 if columns == 1 else 3 if columns <= 3 else 2)
-    # Not the figure's label, which would share its place with the legend.
-    panels[(len(panels) - 1) // columns * columns].set_xlabel(MEAN, loc="left")
+    rows.finish(panels, columns, MEAN, ticks=3)
     style.add_series_legend(figure, means.waves, linestyle="")
     return figure
 
