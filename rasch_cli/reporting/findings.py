@@ -53,4 +53,6 @@ def findings(study: Study) -> list[Finding]:
     ]
     for kind, reader in readers:
         found += [finding for labelled in study.each(kind) for finding in reader(*labelled)]
-    return [*found, *untested.findings(study)]
+    # Tables that group the same persons in different ways say the same of everyone.
+    once = [finding for k, finding in enumerate(found) if finding not in found[:k]]
+    return [*once, *untested.findings(study)]

@@ -9,6 +9,7 @@ import pytest
 from rasch_cli.formats.io.sources import InputFile
 from rasch_cli.formats.tables.results import read_result
 from rasch_cli.reporting.figures import population
+from tests.report.test_report import findings, page
 from tests.support import rasch
 
 EVERYTHING = ("--versus", "1", "--percentiles", "10,50,90", "--levels", "450,550")
@@ -81,3 +82,33 @@ def test_the_report_has_distributions_levels_and_gaps(here, against, start):
         assert words in page
     mean = population.cells(table, False)["", "wave3.csv", "math"]["mean"]["estimate"]
     assert re.search(rf"math: mean {mean:.2f}\s±", page)
+
+
+def given(groups, *options):
+    values = np.random.default_rng(0).normal(500, 80, (600, 3))
+    pd.DataFrame(values, columns=["pv1", "pv2", "pv3"]).assign(**groups).to_csv(
+        "w.csv", index=False
+    )
+    result = rasch("describe", "w.csv", "--pv", "pv*", "--by", ",".join(groups), *options)
+    assert result.code == 0, result.err
+    result.table.to_csv(name := f"by{len(groups)}.csv", index=False)
+    return read_result(InputFile(name), "describe")
+
+
+def test_a_gap_without_an_error_is_neither_clear_nor_unclear(here):
+    table = given({"region": ["few"] * 3 + ["east"] * 300 + ["west"] * 297}, "--versus", "east")
+    assert re.search(r"few \S+, with no error to judge it by", findings(page("by1.csv")))
+    for figure in (population.gaps(table), population.distribution(table)):
+        crosses = [line for line in figure.axes[0].lines if line.get_marker() == "x"]
+        assert len(crosses) == 1
+        assert "Mean, with no interval" in [text.get_text() for text in figure.legends[0].texts]
+
+
+def test_gaps_under_two_columns_name_their_reference_and_everyone_is_described_once(here):
+    sex, region = ["f", "m"] * 300, ["east"] * 300 + ["west"] * 300
+    given({"region": region}, "--versus", "east")
+    table = given({"sex": sex, "region": region}, "--versus", "east")
+    assert "less that of east with the same sex" in population.gaps(table).axes[0].get_xlabel()
+    text = findings(page("by1.csv", "by2.csv"))
+    assert "that of east, with" in text and "that of east with the same sex, with" in text
+    assert text.count("Population") == 1

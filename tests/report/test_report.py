@@ -244,3 +244,11 @@ def test_a_refusal_leaves_the_earlier_report(mixed, here):
     rasch("report", mixed / "scale.csv", "-o", "r.pdf").refused(2, ".html")
     bad = pd.DataFrame({"dimension": ["a"], "reliability": ["high"]})
     rasch("report", stdin=bad).refused(3, "reliability", "'high'")
+
+
+def test_a_change_without_an_error_is_not_counted_as_no_change():
+    rows = ["source,dimension,region,n,mean,se,change,change_se,scale"]
+    for k, error in enumerate(["0.1", "0.1", "0.1", "2", ""]):
+        rows += [f"w1,a,r{k},9,0,0.05,,,x", f"w2,a,r{k},9,1,0.05,1,{error},x"]
+    text = findings(page(stdin="\n".join(rows).encode()))
+    assert "up in 3 groups, down in 0, no clear change in 1, margin unknown in 1" in text

@@ -21,6 +21,7 @@ MOST_ROWS = 300
 # With more groups than this, they are ranked by their means.
 MOST_UNRANKED = 5
 EVERYONE = "Everyone"
+NO_INTERVAL: dict[str, Any] = {"color": style.INK, "marker": "x", "markersize": 4, "linestyle": ""}
 # One group's rows of the table in one wave and dimension, by statistic.
 Cell: TypeAlias = dict[str, dict[str, Any]]
 
@@ -48,6 +49,18 @@ def cells(table: Result, gaps: bool) -> dict[tuple[str, str, str], Cell]:
 
 def margin(row: dict[str, Any], error: str = "se") -> float:
     return float(interval_factor(row["df"]) * row[error])
+
+
+def level_name(cut: float) -> str:
+    return f"{cut:g}".replace("-", "−")
+
+
+def reference(table: Result, width: Callable[[str], str] = str) -> str:
+    """What gaps are taken from. Under several columns, it shares the group's earlier ones."""
+    versus = width(next(filter(None, table.levels("versus"))))
+    earlier = table.by.rpartition(" and ")[0]
+    nested = earlier and all(", " in group for group, _, _ in cells(table, True))
+    return f"{versus} with the same {width(earlier)}" if nested else versus
 
 
 def obstacle(kind: str, table: Result) -> str | None:
@@ -99,9 +112,18 @@ def _figure(
 
 def _mean(axes: Axes, y: float, row: dict[str, Any], filled: bool = True) -> None:
     x, reach = row["estimate"], margin(row)
+    if math.isnan(reach):  # A bare dot would look like the most precise of all.
+        axes.plot(x, y, **NO_INTERVAL, zorder=4)
+        return
     axes.hlines(y, x - reach, x + reach, color=style.INK, linewidth=1.2, zorder=3)
     face = style.INK if filled else "white"
     axes.plot(x, y, "o", color=style.INK, markerfacecolor=face, markersize=3.5, zorder=4)
+
+
+def _no_interval(table: Result, gaps: bool) -> list[tuple[str, Any]]:
+    """The legend's entry for means without an error, if there are any."""
+    blank = any(math.isnan(margin(cell["mean"])) for cell in cells(table, gaps).values())
+    return [("Mean, with no interval", style.swatch(**NO_INTERVAL))] * blank
 
 
 def _shades(count: int, low: float, high: float) -> list[Any]:
@@ -133,6 +155,7 @@ def distribution(table: Result) -> Figure:
     tick = style.swatch(color=style.COLOURS[1], marker="|", linestyle="", markersize=9)
     entries = [
         ("Mean, with 95% interval", style.swatch(color=style.INK, marker="o", markersize=3.5)),
+        *_no_interval(table, False),
         *((f"Percentile {name[1:]}", tick) for name in middle),
         *((band, Patch(color=shade)) for band, shade in zip(bands, shades)),
     ]
@@ -153,7 +176,7 @@ def levels(table: Result) -> Figure:
         xlim=(0, 1), xticks=[0, 0.5, 1] if len(figure.axes) > 1 else np.arange(5) / 4
     )
     figure.axes[0].xaxis.set_major_formatter(PercentFormatter(1))
-    edges = [f"{cut:g}".replace("-", "−") for cut, _ in cuts]
+    edges = [level_name(cut) for cut, _ in cuts]
     between = (f"{low} to under {high}" for low, high in zip(edges, edges[1:]))
     names = [f"Under {edges[0]}", *between, f"{edges[-1]} or more"]
     style.add_legend(figure, [(name, Patch(color=shade)) for name, shade in zip(names, shades)])
@@ -164,14 +187,15 @@ def gaps(table: Result) -> Figure:
     def draw(axes: Axes, y: float, cell: Cell) -> None:
         _mean(axes, y, cell["mean"], abs(cell["mean"]["estimate"]) > margin(cell["mean"]))
 
-    versus = style.fit(next(filter(None, table.levels("versus"))))
+    versus = reference(table, style.fit)
     figure = _figure(table, True, f"Mean less that of {versus}, with 95% interval", draw)
     for axes in figure.axes:
         axes.axvline(0, color=style.GREY, linewidth=0.8)
     figure.axes[0].autoscale(axis="x")
     marks = (("Clear of 0", style.INK), ("Not clear of 0", "white"))
     look = {"color": style.INK, "marker": "o", "markersize": 3.5}
-    style.add_legend(figure, [(n, style.swatch(markerfacecolor=face, **look)) for n, face in marks])
+    entries = [(name, style.swatch(markerfacecolor=face, **look)) for name, face in marks]
+    style.add_legend(figure, [*entries, *_no_interval(table, True)])
     return figure
 
 

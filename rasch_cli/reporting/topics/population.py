@@ -1,5 +1,6 @@
 """The population as `describe` gives it: distributions, levels and gaps."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,7 +8,15 @@ from rasch_cli.errors import counted
 from rasch_cli.formats.tables.results import Result
 from rasch_cli.reporting.blocks import Block, Drawing, Finding, captioned, topic, value_range
 from rasch_cli.reporting.figures import population
-from rasch_cli.reporting.figures.population import EVERYONE, Cell, cells, margin, numbered
+from rasch_cli.reporting.figures.population import (
+    EVERYONE,
+    Cell,
+    cells,
+    level_name,
+    margin,
+    numbered,
+    reference,
+)
 from rasch_cli.reporting.names import short_names
 from rasch_cli.reporting.study import Study
 from rasch_cli.reporting.tables import grid, number
@@ -30,21 +39,22 @@ def _spread(table: Result, cell: Cell) -> str:
     parts += [f"sd {number(cell['sd']['estimate'])}"] if "sd" in cell else []
     shares = ((cut, cell[name]) for cut, name in numbered(table, "at_least_") if name in cell)
     return ", ".join(
-        [*parts, *(f"{row['estimate']:.0%} at {cut:g} or more" for cut, row in shares)]
+        [*parts, *(f"{row['estimate']:.0%} at {level_name(cut)} or more" for cut, row in shares)]
     )
 
 
 def _gaps(rows: dict[str, dict[str, Any]]) -> str:
     clear = {group: abs(row["estimate"]) > margin(row) for group, row in rows.items()}
+    blank = [group for group, row in rows.items() if math.isnan(margin(row))]
     if len(rows) <= MOST_GROUPS_LISTED:
-        return "; ".join(
-            f"{group} {_with_margin(row, True)}" + ", which is not clear" * (not clear[group])
-            for group, row in rows.items()
-        )
+        doubts = {group: ", which is not clear" * (not clear[group]) for group in rows}
+        doubts |= dict.fromkeys(blank, ", with no error to judge it by")
+        return "; ".join(f"{g} {_with_margin(row, True)}{doubts[g]}" for g, row in rows.items())
     above = sum(clear[group] and row["estimate"] > 0 for group, row in rows.items())
     reach = value_range([(row["estimate"], group) for group, row in rows.items()])
     below = sum(clear.values()) - above
-    return f"clearly above 0 in {counted(above, 'group')} and below in {below}; it {reach}"
+    text = f"clearly above 0 in {counted(above, 'group')} and below in {below}"
+    return text + f", with no error to judge it by in {len(blank)}" * bool(blank) + f"; it {reach}"
 
 
 def findings(label: str, table: Result) -> Iterator[Finding]:
@@ -63,8 +73,7 @@ def findings(label: str, table: Result) -> Iterator[Finding]:
         if source == last:
             by_dimension.setdefault(dimension, {})[group] = cell["mean"]
     if details := [f"{dimension}: {_gaps(rows)}." for dimension, rows in by_dimension.items()]:
-        versus = next(filter(None, table.levels("versus")))
-        text = f"In {wave}, each mean less that of {versus}, with 95% margins:"
+        text = f"In {wave}, each mean less that of {reference(table)}, with 95% margins:"
         yield Finding(topic(f"Gaps by {table.by}", label), text, details)
 
 
@@ -87,7 +96,7 @@ def _rows(table: Result, gaps: bool) -> list[dict[str, Any]]:
 def blocks(study: Study) -> Iterator[Block]:
     for label, table in study.each("describe"):
         percentiles = {name: f"P{percent:g}" for percent, name in numbered(table, "p")}
-        shares = {name: f"% from {cut:g}" for cut, name in numbered(table, "at_least_")}
+        shares = {name: f"% from {level_name(cut)}" for cut, name in numbered(table, "at_least_")}
         moments: list[str] = [name for name in ("mean", "sd") if name in table.levels("statistic")]
         shown: dict[str, list[tuple[str, list[str]]]] = {
             "distribution": [("Means and spreads", moments), ("Percentiles", list(percentiles))],
@@ -115,7 +124,7 @@ def blocks(study: Study) -> Iterator[Block]:
                         "dimension",
                         "group",
                         "source",
-                        *["n"] * (names is moments),
+                        *["n"] * (names is moments and kind != "gaps"),
                         *columns,
                         *changes,
                     ],

@@ -65,10 +65,11 @@ def _changes(table: Result, rows: Sequence[dict[str, Any]]) -> str:
         return "; ".join(f"{_change(r)} for {n}" if n else _change(r) for n, r in zip(labels, rows))
     moves = [row["change"] for row in rows if _is_clear(row)]
     up = sum(move > 0 for move in moves)
+    blank = len(rows) - len(known(rows, "change_se"))
     return (
         f"up in {counted(up, 'group')}, down in {len(moves) - up}, "
-        f"no clear change in {len(rows) - len(moves)}"
-    )
+        f"no clear change in {len(rows) - len(moves) - blank}"
+    ) + f", margin unknown in {blank}" * bool(blank)
 
 
 def findings(label: str, table: Result) -> Iterator[Finding]:
