@@ -50,7 +50,7 @@ def sample(rng, persons, items, steps, theta=None, spread=1.0):
 
 
 def plant(own, fault):
-    """Spoil the middle item. A second trait takes every other item, and unequal slopes all."""
+    """Spoil the middle item. A second trait takes every other item, and a few every fourth."""
     i, theta, scores, group = own.item, own.theta, own.scores, own.group
     if fault == "second trait":
         second = 0.5 * theta + np.sqrt(0.75) * own.rng.normal(0, theta.std(), len(theta))
@@ -59,6 +59,12 @@ def plant(own, fault):
     elif fault == "unequal slopes":
         for j, slope in enumerate(own.rng.permutation(np.linspace(0.3, 1.7, len(scores)))):
             scores[j] = own.answer(j, slope * theta)
+    elif fault == "a few flat items":
+        for j in range(0, len(scores), 4):
+            scores[j] = own.answer(j, theta / 6)
+    elif fault == "a few unrelated items":
+        for j in range(0, len(scores), 4):
+            scores[j] = own.answer(j, own.rng.permutation(theta))
     elif fault == "copy":
         scores[i] = scores[i - 1]
     elif fault == "reversed":

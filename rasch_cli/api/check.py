@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
@@ -13,6 +14,8 @@ from rasch_cli.api.responses import reading_of
 from rasch_cli.api.results import Frame, Maker, Result
 from rasch_cli.core.diagnostics.categories import Choices, scored_choices
 from rasch_cli.core.diagnostics.checks import Checks, run_checks
+from rasch_cli.core.diagnostics.evidence import FIT_ALPHA
+from rasch_cli.core.diagnostics.item_fit import LEAST_RELIABILITY
 from rasch_cli.errors import InputError, Notes, UsageError, listing
 from rasch_cli.formats import limits
 from rasch_cli.formats.io.cells import number
@@ -22,7 +25,7 @@ from rasch_cli.formats.responses.covariates import NUMERIC, column_name
 from rasch_cli.formats.responses.reading import ResponseFile, read_for_table
 from rasch_cli.formats.tables import checks as tables
 from rasch_cli.model.calibration import Calibration
-from rasch_cli.model.instrument import key
+from rasch_cli.model.instrument import Instrument, key
 from rasch_cli.model.responses import Responses
 from rasch_cli.reporting import wording
 
@@ -94,7 +97,8 @@ def check(
         checks = replace(checks, tests=checks.tests | found.tests)
         further["dif_table"] = lambda: tables.dif_table(instrument, by_group)
     table = tables.item_table(calibration, rows.counts, checks)
-    _summarise(table, checks, found, notes, strict)
+    _summarise(instrument, table, checks, found, notes)
+    _left_open(table, checks, bool(dif), notes, strict)
     flagged = [f"{item} ({flag})" for item, flag in zip(table["item"], table["flag"]) if flag]
     return gate(
         CheckResult(lambda: table, SHOWN, **further),
@@ -150,9 +154,11 @@ def rows_of(table: Table, columns: Sequence[str]) -> list[wording.Row]:
     return [dict(zip(columns, row)) for row in zip(*(python_values(table[c]) for c in columns))]
 
 
-def _summarise(table: Table, checks: Checks, dif: "Dif | None", notes: Notes, strict: bool) -> None:
-    """What was found, and what could not be. A gate that passes on less than a test warns."""
-    items = rows_of(table, ("dimension", "item", "flag", "inconclusive", "untested", "routed"))
+def _summarise(
+    instrument: Instrument, table: Table, checks: Checks, dif: "Dif | None", notes: Notes
+) -> None:
+    """What was found."""
+    items = rows_of(table, ("dimension", "item", "flag"))
     known = [r for r in checks.reliability if np.isfinite(r.reliability_model)]
     if known:
         values = listing(f"{r.dimension} {r.reliability_model:.2f}" for r in known)
@@ -160,26 +166,45 @@ def _summarise(table: Table, checks: Checks, dif: "Dif | None", notes: Notes, st
     notes.say(f"{sum(bool(row['flag']) for row in items)} of {len(items)} items are flagged")
     for sentence in wording.flag_sentences(items):
         notes.say(f"  {sentence}")
+    underfit = compress(instrument.items, checks.flags["underfit"])
+    if testlets := [item.name for item in underfit if item.members]:
+        notes.say(f"  {wording.FLAT_TESTLET.format(wording.names(testlets))}")
     dependence = checks.dependence
     pairs = np.argwhere(np.triu(dependence.flagged)).tolist()
     pairs.sort(key=lambda pair: -dependence.correlation[*pair])
     if named := [" with ".join(table["item"][i] for i in pair) for pair in pairs]:
         notes.say(f"dependent pairs: {wording.names(named)}")
+    # Beside a flagged item, sound ones have large chi-squares too.
+    faulty = {row["dimension"] for row in items if row["flag"]}
+    clear = compress(items, checks.statistics["p"] < FIT_ALPHA / len(items))
+    if slight := [row["item"] for row in clear if row["dimension"] not in faulty]:
+        notes.say(f"misfit that is clear but too small for a flag: {wording.names(slight)}")
     if dif is not None:
-        small = np.flatnonzero((dif.uniform == "small") | (dif.nonuniform == "small"))
-        cases = [f"{table['item'][dif.item[k]]} by {dif.factor[k]}" for k in small]
-        if cases:
-            notes.say(f"DIF that is clear but too small for a flag: {wording.names(cases)}")
-    else:
+        cases = np.array([f"{table['item'][i]} by {by}" for i, by in zip(dif.item, dif.factor)])
+        small = (dif.uniform == "small") | (dif.nonuniform == "small")
+        small &= ~np.isin(cases, cases[np.any(list(dif.flags.values()), axis=0)])
+        if small.any():
+            notes.say(f"DIF that is clear but too small for a flag: {wording.names(cases[small])}")
+
+
+def _left_open(table: Table, checks: Checks, dif: bool, notes: Notes, strict: bool) -> None:
+    """What could not be found. A gate that passes on less than a test warns."""
+    items = rows_of(table, ("dimension", "item", "inconclusive", "untested", "routed"))
+    if not dif:
         notes.say("DIF is not tested without --dif")
         items = [row | {"untested": _without_dif(row["untested"])} for row in items]
     caution = notes.warn if strict else notes.say
     for column, heading in (
         ("untested", "not tested"),
-        ("inconclusive", "inconclusive, as some items or groups have too few answers"),
+        ("inconclusive", "inconclusive, as these data could hide a large fault"),
     ):
         if found := wording.gaps(items, column):
             caution(f"{heading}: {'; '.join(found)}")
+    if weak := [r.dimension for r in checks.reliability if r.reliability_model < LEAST_RELIABILITY]:
+        caution(
+            f"with a reliability under {LEAST_RELIABILITY}, even an item that measures nothing can "
+            f"seem to fit: {wording.names(weak)}"
+        )
     if routed := [row["dimension"] for row in items if row["routed"]]:
         caution(wording.ROUTED.format(wording.names(routed)))
 

@@ -8,21 +8,28 @@ from rasch_cli.errors import listing
 
 MOST_NAMES = 8
 FLAGS = {
-    "negative": "Scores run against the rest, and may need another key or reversing",
+    "negative": "Scores do not rise with the rest, and may need another key or reversing",
     "underfit": "Answers are less predictable than the model expects (underfit)",
     "overfit": "Answers are more predictable than the model expects (overfit)",
-    "multidimensional": "A dimension holds more than one trait, and the second shows most in",
+    "displaced": "Items are harder or easier here than the parameter table says",
+    "multidimensional": "There is more than one trait in {}, and the second shows most in",
     "dependent": "Answers depend on another item’s, beyond what both measure",
     "dif": "Difficulty differs between groups of equal standing (DIF)",
     "nonuniform_dif": "Steepness differs between groups (non-uniform DIF)",
 }
 REMEDIES = {
     "negative": "Settle that first, since it can raise other flags on sound items.",
-    "dependent": "To score such items as one, give them the same testlet in the codebook.",
+    "displaced": "Fit these answers afresh, and compare the two tables with link --drift.",
+    "dependent": "Leave one of each pair out, or give both the same testlet in the codebook.",
     "multidimensional": "Give the second trait’s items their own dimension in the codebook.",
     "dif": "To give each group its own steps, name their column under split_by in the codebook.",
     "nonuniform_dif": "split_by mends that only for items with several steps; drop a binary one.",
 }
+TRAIT_FIRST = "Part the traits first, since a second trait makes pairs look dependent."
+FLAT_TESTLET = (
+    "A testlet underfits where its items largely repeat one another, since its sum then counts one "
+    "answer twice. Keep one item of {}."
+)
 TESTS = {
     "fit": "item fit",
     "dependence": "dependence",
@@ -58,8 +65,18 @@ def flag_sentences(items: Sequence[Row]) -> Iterator[str]:
     """From the rows of the item table: what each flag means, its items, and its remedy."""
     found = marked(items, "flag")
     for word in (word for word in {**FLAGS, **found} if word in found):
-        sentence = f"{FLAGS.get(word, word)}: {names(row['item'] for row in found[word])}."
-        yield f"{sentence} {REMEDIES.get(word, '')}".strip()
+        rows, meaning, remedy = found[word], FLAGS.get(word, word), REMEDIES.get(word, "")
+        listed = {meaning: rows}
+        if word == "multidimensional":  # Each dimension has a second trait of its own.
+            whole = len({row["dimension"] for row in items}) == 1
+            listed = {}
+            for row in rows:
+                where = "the scale" if whole else row["dimension"]
+                listed.setdefault(meaning.format(where), []).append(row)
+        elif word == "dependent" and any("multidimensional" in row["flag"] for row in rows):
+            remedy = f"{TRAIT_FIRST} {remedy}"
+        sentences = [f"{text}: {names(r['item'] for r in own)}." for text, own in listed.items()]
+        yield " ".join([*sentences, remedy]).strip()
 
 
 def gaps(items: Sequence[Row], column: str) -> list[str]:

@@ -8,6 +8,7 @@ import pytest
 
 from rasch_cli.api import check as api
 from rasch_cli.core.simulation import draw_item
+from rasch_cli.reporting import wording
 from tests.questionnaires import deliver, plant, sample
 from tests.support import frame_of, instrument_of, rasch, read_table, simulated
 from tests.surveys import stratified_sample
@@ -308,3 +309,84 @@ def test_tiny_inputs_are_not_tested_and_print_no_nan(persons, items, here):
     report = rasch("report", "c.csv", *EVERY_TABLE[1:-2:2])
     assert b"These were not tested" in report.out
     assert not re.search(r"\bnan\b", result.err + report.out.decode())
+
+
+@pytest.mark.parametrize(
+    "fault, design",
+    [("a few flat items", (6000, 14, 1)), ("a few unrelated items", (1000, 10, 4))],
+)
+def test_items_that_measure_little_are_no_trait_and_make_no_pairs(fault, design, here):
+    found = flags(check(planted(fault, *design)))
+    spoilt = [f"a{k + 1}" for k in range(0, design[1], 4)]
+    assert [item for item, flag in found.items() if "underfit" in flag] == spoilt
+    assert not re.search("multidimensional|dependent", "".join(found.values()))
+
+
+def test_both_of_a_dependent_pair_belong_to_their_second_trait(here):
+    frame = planted("second trait", items=20, steps=1)
+    frame = frame.assign(a3=frame.a1, a4=frame.a2)
+    second = {item for item, flag in flags(check(frame)).items() if "multidimensional" in flag}
+    assert second & {"a1", "a2", "a3", "a4"} in ({"a1", "a3"}, {"a2", "a4"})
+
+
+def test_each_dimension_s_second_trait_is_named_apart(here):
+    rows = [("x", "x1"), ("x", "x2"), ("y", "y1")]
+    items = [{"dimension": d, "item": i, "flag": "multidimensional"} for d, i in rows]
+    [sentence] = wording.flag_sentences(items)
+    assert re.search("in x, [a-z ]+: x1, x2. .* in y, [a-z ]+: y1. Give", sentence)
+
+
+def test_random_answers_are_no_all_clear(here):
+    own = sample(np.random.default_rng(0), 2000, 10, 4)
+    for i in range(10):
+        own.scores[i] = own.rng.permutation(own.scores[i])
+    result = check(frame_of(own.responses, group=own.group), "--strict")
+    assert result.table.inconclusive.str.contains("fit").all()
+    assert "warning: with a reliability under 0.4" in result.err
+
+
+def test_an_item_that_moved_in_a_new_sample_is_displaced(here):
+    frame, theta, answer = study()
+    assert check(frame).table.displacement.abs().max() < 0.03
+    rasch("rescale", "fit.csv", "--multiply", 100, "--add", 500, "-o", "scaled.csv")
+    for params in ("fit.csv", "scaled.csv"):
+        result = rasch("check", "--params", params, stdin=answer(theta - 0.55))
+        assert flags(result) == {"a5": "displaced"}
+        np.testing.assert_allclose(result.table.displacement, 0.55 * np.eye(10)[4], atol=0.08)
+    assert b">Displacement<" in result.then("report").out
+
+
+def test_a_small_calibration_s_own_error_is_no_displacement(here):
+    frame = planted(persons=20_000, items=20, steps=1)
+    check(frame[:60])
+    table = rasch("check", "--params", "fit.csv", stdin=frame[60:]).table
+    assert table.displacement.abs().max() > 0.43
+    assert "displaced" not in "".join(table.flag.dropna())
+
+
+def test_slight_misfit_is_named_where_nothing_is_flagged(here):
+    _, theta, answer = study(20_000)
+    result = check(answer(0.8 * theta))
+    assert flags(result) == {} and re.search("misfit that is clear but .*a5", result.err)
+    assert "misfit" not in check(answer(theta)).err
+
+
+def test_a_testlet_of_copies_underfits_and_is_told_why(here):
+    frame = planted("copy")
+    items = pd.DataFrame({"item": frame.columns[2:]})
+    items.assign(testlet=items.item.map({"a5": "t", "a6": "t"})).to_csv("items.csv", index=False)
+    frame["a6"] = frame.a6.where(frame.index % 5 > 0, planted().a6)
+    fit = rasch("fit-pairwise", "--items", "items.csv", "-o", "fit.csv", stdin=frame)
+    result = rasch("check", "--params", "fit.csv", stdin=frame)
+    assert fit.code == 0 and flags(result) == {"t": "underfit"}
+    assert "counts one answer twice. Keep one item of t." in result.err
+
+
+def test_an_item_with_flagged_dif_is_not_also_said_to_have_too_little(here):
+    frame, theta, answer = study(20_000)
+    group = np.arange(20_000) % 5
+    frame = answer(theta - np.array([0.9, 0, 0, 0, 0])[group]).assign(group=group)
+    result, table = dif_of(frame, "group")
+    assert {"large", "small"} <= set(table.query("item == 'a5'").uniform)
+    assert "too small for a flag" not in result.err
+    assert b"too little for a flag" not in rasch("report", stdin=table).out

@@ -42,6 +42,13 @@ FAULTS = {
 }
 # Where the data hold too little for 90%. The share found is shown, and so is that left open.
 BEYOND_REACH = [("half the slope", 5, 4), ("half the slope", 20, 1), ("half the trait", 20, 1)]
+# Faults of single items, with a flag that they must not raise, and the persons, items and steps.
+NOT_STRUCTURE = [
+    ("unequal slopes", "multidimensional", 5000, 14, 1),
+    ("a few flat items", "multidimensional", 5000, 14, 1),
+    ("a few unrelated items", "multidimensional", 1000, 10, 4),
+    ("a few unrelated items", "dependent", 1000, 10, 4),
+]
 
 
 def _persons(rng, count, condition):
@@ -83,6 +90,10 @@ def _examined(rng, persons, items, steps, condition="", fault="", by=("group",))
 def _any_flag(rng, *design):
     checks = _examined(rng, *design, by=("group", "age"))[2]
     return np.any(list(checks.flags.values()))
+
+
+def _any(rng, flag, *design):
+    return _examined(rng, *design, by=())[2].flags[flag].any()
 
 
 def _found(rng, flag, *design):
@@ -128,8 +139,9 @@ def planted_faults():
         label = f"{fault}, 1,000 persons, {_scale(*scale)}"
         print(f"     {label}, flagged: {found:.4f}")
         claim(f"{label}, flagged or called inconclusive", found + left_open, low=0.9)
-    runs = replicate(_found, 50, "multidimensional", 5000, 14, 1, "", "unequal slopes")
-    claim("slopes from 0.3 to 1.7, called a second trait", np.mean(runs, axis=0)[0], high=0.05)
+    for fault, flag, *design in NOT_STRUCTURE:
+        runs = replicate(_any, 50, flag, *design, "", fault)
+        claim(f"{fault}, {_scale(*design[1:])}, called {flag}", np.mean(runs), high=0.05)
     for fault in ("second trait", "copy", "reversed", "dif"):
         flag = FAULTS[fault][0]
         found = np.mean(replicate(_found, 50, flag, 6000, 60, 1, "adaptive", fault), axis=0)[0]

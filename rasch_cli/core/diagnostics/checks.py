@@ -12,6 +12,7 @@ from rasch_cli.core.diagnostics.dimensionality import dimensionality
 from rasch_cli.core.diagnostics.evidence import Verdicts, critical
 from rasch_cli.core.diagnostics.item_fit import (
     TESTS_PER_ITEM,
+    Known,
     Sums,
     class_intervals,
     freedom_share,
@@ -138,17 +139,29 @@ def run_checks(
     notes.progress("testing items, pairs and dimensions")
     rest, parameters = item_rest_correlations(responses), []
     limit = critical(evidence.FIT_ALPHA, TESTS_PER_ITEM * responses.scores.n_items)
-    fits, components, traits = [], [], []
-    pairs = dependence(of_pairs, parts)
-    for part, scale, sums, population in zip(parts, scales, of_items, populations):
+    fits, components = [], []
+    for d, (part, scale, population) in enumerate(zip(parts, scales, populations)):
         parameters.append(fitted_parameters(calibration, part))
-        fits.append(item_fit(scale, sums, rest[part.items], parameters[-1], limit))
+        known = Known(
+            rest[part.items],
+            calibration.location_se[part.items] * calibration.metrics[d].alpha,
+            parameters[-1],
+            population.reliability if population else 0.0,
+        )
+        fits.append(item_fit(scale, of_items[d], known, limit))
         own = {name: values[part.items, part.items] for name, values in of_pairs.items()}
         components.append(first_component(scale, own))
-        slopes = fits[-1].statistics["discrimination"]
-        bound = critical(evidence.DIMENSIONALITY_ALPHA, len(parts))
-        traits.append(dimensionality(pairs, part.items, slopes, population, bound))
     statistics = _end_to_end([fit.statistics for fit in fits])
+    verdicts = _joined(fit.verdicts for fit in fits)
+    pairs = dependence(of_pairs, parts, scales, verdicts.flags["underfit"])
+    slopes, bound = (
+        statistics["discrimination"],
+        critical(evidence.DIMENSIONALITY_ALPHA, len(parts)),
+    )
+    traits = [
+        dimensionality(pairs, part.items, slopes[part.items], population, bound)
+        for part, population in zip(parts, populations)
+    ]
     statistics["loading"] = np.concatenate([component.loadings for component in components])
     nobody = np.zeros(responses.scores.n_items, bool)
     return Checks(
@@ -161,7 +174,7 @@ def run_checks(
         statistics,
         pairs,
         {
-            "fit": _joined(fit.verdicts for fit in fits),
+            "fit": verdicts,
             "dependence": pairs.verdicts,
             "dimensionality": _joined(traits),
             "dif": Verdicts({}, ~nobody, nobody),

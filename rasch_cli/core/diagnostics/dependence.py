@@ -7,7 +7,8 @@ import numpy as np
 
 from rasch_cli.core.diagnostics.evidence import DEPENDENCE_ALPHA, Verdicts, critical, deviate
 from rasch_cli.core.diagnostics.item_fit import Sums
-from rasch_cli.core.diagnostics.residuals import Residuals, ratio
+from rasch_cli.core.diagnostics.keying import related_pairs
+from rasch_cli.core.diagnostics.residuals import Residuals, Scale, ratio
 from rasch_cli.core.numerics.matrices import gram, side_by_side
 from rasch_cli.model.arrays import Bools, Floats, Matrix
 from rasch_cli.model.instrument import Part
@@ -95,7 +96,9 @@ def beyond_items(z: Floats, weight: Floats) -> Floats:
     return z - weight * (own[:, None] + own)
 
 
-def dependence(sums: Sums, parts: Sequence[Part]) -> Dependence:
+def dependence(
+    sums: Sums, parts: Sequence[Part], scales: Sequence[Scale], underfit: Bools
+) -> Dependence:
     n = sums["n"] - np.diag(sums["n"].diagonal())
     z = deviate(sums["excess"], sums["variance"], sums["third"])
     tested = (n >= FEWEST_PAIRS) & np.isfinite(z)
@@ -106,12 +109,18 @@ def dependence(sums: Sums, parts: Sequence[Part]) -> Dependence:
     limit = critical(DEPENDENCE_ALPHA, int(tested.sum()) // 2)
     flagged = (z > limit) & (observed - expected > LEAST_DEPENDENCE)
     best = np.zeros(len(n))
-    for part in parts:
+    for part, scale in zip(parts, scales):
         own = part.items, part.items
         best[part.items] = (n[own] * tested[own]).max(axis=1)
-        if flagged[own].any() and (k := part.layout.n_items) > 3:
-            share = OWN_SHARE * (k - 3) / (k - 1)
-            flagged[own] &= beyond_items(z[own], weight[own]) > share * z[own]
+        items = np.arange(len(n))[part.items]
+        # Beside several items that underfit, all of the others go together.
+        for among in (items, items[~underfit[items]]):
+            if flagged[some := np.ix_(among, among)].any() and (k := len(among)) > 3:
+                share = OWN_SHARE * (k - 3) / (k - 1)
+                flagged[some] &= beyond_items(z[some], weight[some]) > share * z[some]
+        if flagged[own].any() and not scale.routed:
+            # Two items that measure nothing miss the model's expectation alike, and share nothing.
+            flagged[own] &= related_pairs(scale.scores)
     flagged &= flagged.T
     marked = np.any(flagged, axis=0)
     weak = (best > 0) & (limit > GROSS_DEPENDENCE * np.sqrt(best)) & ~marked

@@ -5,7 +5,7 @@ import numpy as np
 from rasch_cli.core.diagnostics.dependence import Dependence, beyond_items
 from rasch_cli.core.diagnostics.evidence import Verdicts, deviate
 from rasch_cli.core.diagnostics.population import GridPopulation
-from rasch_cli.model.arrays import Bools, Floats
+from rasch_cli.model.arrays import Bools, Floats, Ints
 
 # The mean, variance and third cumulant of Tracy and Widom's law of a largest eigenvalue.
 TRACY_WIDOM = -1.2065, 1.6078, 0.5983
@@ -14,10 +14,24 @@ TRACY_WIDOM = -1.2065, 1.6078, 0.5983
 LEAST_CONTRAST, GROSS_CONTRAST = 0.05, 1 / 3
 
 
-def _without_doubles(flagged: Bools) -> Bools:
-    """The items to keep. Two that depend only on each other are a pair and not a trait."""
+def _doubles(flagged: Bools) -> tuple[Ints, ...]:
+    """The first and second of each two items that depend only on each other, and count as one."""
     alone = flagged.sum(axis=1) == 1
-    return ~np.triu(flagged & np.outer(alone, alone)).any(axis=0)
+    return np.nonzero(np.triu(flagged & np.outer(alone, alone)))
+
+
+def _beyond_slopes(z: Floats, weight: Floats, slopes: Floats, variance: float) -> Floats:
+    """The deviates less what each item's own misfit explains, and unequal slopes on one trait.
+
+    Slopes a add (a_i − 1)(a_j − 1) Var(θ) × weight. They come from one scoring step, which
+    overshoots, so least squares says how much of that to take out. A second trait makes its items
+    look flat too, but adds more.
+    """
+    departure = np.nan_to_num(slopes - 1)
+    left = beyond_items(z, weight)
+    pattern = beyond_items(weight * np.outer(departure, departure), weight)
+    fitted = (left * pattern).sum() / ((pattern * pattern).sum() + 1e-12)
+    return left - np.clip(fitted, 0, variance) * pattern
 
 
 def dimensionality(
@@ -27,18 +41,17 @@ def dimensionality(
 
     A contrast of variance s² adds ±s² × weight to each deviate, so the eigenvalue over a row's
     total weight estimates s². Under the model it is that of a random matrix (Johnstone, 2001).
-    Unequal `slopes` a on one trait add (a_i − 1)(a_j − 1) Var(θ | answers) × weight, which is
-    taken out first.
     """
-    kept = _without_doubles(pairs.flagged[items, items]) & pairs.weight[items, items].any(axis=1)
+    kept = np.any(pairs.weight[items, items], axis=1)
+    standing, stood_for = _doubles(pairs.flagged[items, items])
+    kept[stood_for] = False
     chosen, nobody = np.flatnonzero(kept), np.zeros(len(kept), bool)
     z, weight, n = (m[items, items][np.ix_(kept, kept)] for m in (pairs.z, pairs.weight, pairs.n))
     partners = np.count_nonzero(weight, axis=1)
     if population is None or partners.sum() <= 2 * len(chosen):
         return Verdicts({"multidimensional": nobody}, ~nobody, nobody)
-    variance, departure = population.variance, np.nan_to_num(slopes[kept] - 1)
-    z = z - weight * np.outer(departure, departure) * variance * (1 - population.reliability)
-    values, vectors = np.linalg.eigh(beyond_items(z, weight))
+    variance = population.variance
+    values, vectors = np.linalg.eigh(_beyond_slopes(z, weight, slopes[kept], variance))
     degree, row_weight = partners @ partners / partners.sum(), weight.sum() / len(chosen)
     aspect = np.sqrt(degree / n[weight > 0].mean())
     edge = np.sqrt(degree) * (2 + min(aspect, 1))
@@ -54,6 +67,7 @@ def dimensionality(
         # The second trait is the side with the fewer and larger loadings.
         first = vectors[:, -1] * (1 if (vectors[:, -1] ** 3).sum() >= 0 else -1)
         flagged[chosen] = first > max(0.25 / np.sqrt(len(first)), first.max() / 4)
+        flagged[stood_for] = flagged[standing]
     weak = not flagged.any() and not found(max(edge, GROSS_CONTRAST * variance * row_weight))
     untested = ~np.any(pairs.weight[items, items], axis=1)
     return Verdicts({"multidimensional": flagged}, untested, weak & ~untested)

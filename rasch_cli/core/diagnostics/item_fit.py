@@ -12,6 +12,11 @@ from rasch_cli.model.arrays import Floats, Ints
 
 # A flag needs one of these sizes as well as clear evidence.
 INFIT_RANGE, MOST_OUTFIT, LEAST_DISCRIMINATION = (0.8, 1.2), 1.5, 0.5
+# In logits, where moderate DIF begins too.
+MOST_DISPLACEMENT = 0.43
+# An item unrelated to the trait loses 1.25 times the reliability from its discrimination, or about
+# that. On a less reliable scale than this, it loses too little for a flag in any sample.
+LEAST_RELIABILITY = 0.4
 # Of infit on both sides, and of outfit and discrimination on one.
 TESTS_PER_ITEM = 4
 MOST_INTERVALS, PERSONS_PER_INTERVAL = 10, 50
@@ -19,6 +24,19 @@ MOST_INTERVALS, PERSONS_PER_INTERVAL = 10, 50
 LEAST_INTERVAL_VARIANCE = 0.5
 
 Sums = dict[str, Floats]
+
+
+@dataclass(frozen=True)
+class Known:
+    """What a dimension's tests need beside its residuals.
+
+    `location_se` is the calibration's, in logits, and `parameters` counts those that it fitted.
+    """
+
+    item_rest: Floats
+    location_se: Floats
+    parameters: int
+    reliability: float
 
 
 @dataclass(frozen=True)
@@ -126,14 +144,28 @@ def _discrimination(sums: Sums) -> tuple[Floats, Floats, Floats]:
     return 1 + score * se**2, se, deviate(score, information, cumulant)
 
 
-def item_fit(scale: Scale, sums: Sums, item_rest: Floats, parameters: int, limit: float) -> ItemFit:
+def _displacement(sums: Sums, location_se: Floats) -> tuple[Floats, Floats]:
+    """How much harder each item is than its steps say, beside the median item, and its deviate.
+
+    One scoring step, −Σd/ΣVar(d), measures an item against the others. Without the item's own
+    share of the information, that is its distance from the mean of all.
+    """
+    d, c, third = (sums[f"{name}_by_power"][0] for name in ("d", "c", "third"))
+    shift = ratio(-d, c) * (1 - ratio(c, c.sum()))
+    if np.isfinite(shift).any():
+        shift -= np.nanmedian(shift)
+    return shift, -deviate(d, c + np.nan_to_num(c * location_se) ** 2, third)
+
+
+def item_fit(scale: Scale, sums: Sums, known: Known, limit: float) -> ItemFit:
     """`limit` is the normal deviate that counts as clear evidence."""
-    variance, free = sums["c_by_power"][0], sums["free_cells"]
+    variance, free, item_rest = sums["c_by_power"][0], sums["free_cells"], known.item_rest
     infit, outfit = ratio(sums["d2"], variance), ratio(sums["standard"], free)
     infit_z = deviate(sums["d2"] - variance, sums["d2_variance"], sums["d2_third"])
     outfit_z = deviate(sums["standard"] - free, sums["standard_variance"], sums["standard_third"])
     slope, slope_se, slope_z = _discrimination(sums)
-    freedom = sums["cells"] * freedom_share(scale, parameters)
+    shift, shift_z = _displacement(sums, known.location_se)
+    freedom = sums["cells"] * freedom_share(scale, known.parameters)
     statistics = {
         "infit": ratio(sums["vz2"], sums["ve"]),
         "outfit": ratio(sums["z2"], sums["e"]),
@@ -146,13 +178,15 @@ def item_fit(scale: Scale, sums: Sums, item_rest: Floats, parameters: int, limit
         "infit_conditional": infit,
         "outfit_conditional": outfit,
         "discrimination": slope,
+        "displacement": shift,
         **_item_trait(sums),
     }
     flat = slope_z < -limit
     if scale.routed:
         outfit = np.full(len(infit), np.nan)
         valid = {"infit": infit, "infit_expected": 1 + 0 * infit, "infit_conditional": infit}
-        statistics = dict.fromkeys(statistics, outfit) | valid | {"discrimination": slope}
+        valid |= {"discrimination": slope, "displacement": shift}
+        statistics = dict.fromkeys(statistics, outfit) | valid
         negative = flat & (slope < 0)
     elif (negative := flat & (item_rest < 0)).sum() > 1:
         # Beside several reversed items, a sound one can run against the rest too.
@@ -161,9 +195,10 @@ def item_fit(scale: Scale, sums: Sums, item_rest: Floats, parameters: int, limit
     underfit |= (outfit > MOST_OUTFIT) & (flat | (outfit_z > limit))
     underfit |= (slope < LEAST_DISCRIMINATION) & flat
     overfit = (infit < INFIT_RANGE[0]) & (infit_z < -limit)
-    flags = {"underfit": underfit, "overfit": overfit, "negative": negative}
-    passed = ~(underfit | overfit | negative)
+    displaced = (np.abs(shift) > MOST_DISPLACEMENT) & (np.sign(shift) * shift_z > limit)
+    flags = {"underfit": underfit, "overfit": overfit, "negative": negative, "displaced": displaced}
+    passed = ~(underfit | overfit | negative | displaced)
     untested = passed & (np.isnan(slope) | (scale.layout.n_items < 3))
     # A test is inconclusive if it could pass an item that has nothing to do with the trait.
-    weak = passed & ~untested & (limit * slope_se > 1)
+    weak = passed & ~untested & ((limit * slope_se > 1) | (known.reliability < LEAST_RELIABILITY))
     return ItemFit(statistics, Verdicts(flags, untested, weak))

@@ -1,4 +1,4 @@
-"""Which items of one dimension run against the others."""
+"""Which items of one dimension go together, and which run against the others."""
 
 import numpy as np
 
@@ -9,15 +9,16 @@ from rasch_cli.model.scores import Scores
 
 # Enough to settle the sign of any correlation that matters.
 MOST_PERSONS = 50_000
-# Standard errors by which an item must oppose the rest.
-EVIDENCE = 2.0
+# Standard errors by which an item must oppose the rest, and by which two must go together.
+EVIDENCE, PAIR_EVIDENCE = 2.0, 3.0
 # Below this share of the largest loading, a sign is noise, as in a booklet with few links.
 WEAK_LOADING = 0.1
 
 
 def _products(scores: Scores) -> tuple[Floats, Floats]:
     """For each pair of items, the sum of products of standard scores, and its number of terms."""
-    size = scores.n_items
+    some = even_draws(scores.n_persons) * scores.n_persons < MOST_PERSONS
+    scores, size = scores.persons(np.flatnonzero(some)), scores.n_items
     moments = [(x.mean(), x.std() or 1.0) if len(x) else (0.0, 1.0) for _, x in scores.columns()]
     products, pairs = np.zeros((2, size, size))
     for block in map(scores.persons, scores.blocks(size)):
@@ -30,6 +31,12 @@ def _products(scores: Scores) -> tuple[Floats, Floats]:
     np.fill_diagonal(products, 0)
     np.fill_diagonal(pairs, 0)
     return products, pairs
+
+
+def related_pairs(scores: Scores) -> Bools:
+    """[items, items]: whether the two items' scores clearly rise together."""
+    products, pairs = _products(scores)
+    return products > PAIR_EVIDENCE * np.sqrt(pairs)
 
 
 def _by_majority(signs: Floats) -> Floats:
@@ -53,7 +60,6 @@ def opposed_items(scores: Scores, evidence: float = EVIDENCE) -> Bools:
     Item-rest correlations will not do: where two items of five are reversed, the rest score
     measures next to nothing. The first principal component is the same however items are keyed.
     """
-    some = even_draws(scores.n_persons) * scores.n_persons < MOST_PERSONS
-    products, pairs = _products(scores.persons(np.flatnonzero(some)))
+    products, pairs = _products(scores)
     signs = agreeing_signs(products)
     return (signs < 0) & (signs * (products @ signs) > evidence * np.sqrt(pairs.sum(axis=1)))

@@ -32,7 +32,7 @@ CHECK = Schema(
         "flag": WORD,
         **_all(NUMBER, "infit_expected outfit_expected infit_classical outfit_classical"),
         "counts": TEXT,
-        **_all(NUMBER, "infit_conditional outfit_conditional discrimination chisq"),
+        **_all(NUMBER, "infit_conditional outfit_conditional discrimination displacement chisq"),
         "df": COUNT,
         **_all(NUMBER, "chisq_conditional p loading"),
         **_all(WORD, "inconclusive untested"),

@@ -13,8 +13,8 @@ from rasch_cli.reporting.wording import REMEDIES, Row, marked, names
 OUTCOMES = {
     ("uniform", "small"): "Difficulty differs clearly, but by too little for a flag",
     ("nonuniform", "small"): "Steepness differs clearly, but by too little for a flag",
-    ("uniform", "inconclusive"): "The test of difficulty is inconclusive, for lack of data",
-    ("nonuniform", "inconclusive"): "The test of steepness is inconclusive, for lack of data",
+    ("uniform", "inconclusive"): "The test of difficulty is inconclusive in some group",
+    ("nonuniform", "inconclusive"): "The test of steepness is inconclusive in some group",
     ("uniform", "untested"): "Difficulty was not tested in every group",
     ("nonuniform", "untested"): "Steepness was not tested in every group",
 }
@@ -44,13 +44,20 @@ def _of_factor(rows: list[Row]) -> tuple[str, list[str]]:
     if steeper := flagged.get("nonuniform_dif"):
         items = [row["item"] for row in steeper]
         sentences.append(f"Steepness differs between groups (non-uniform DIF) in {names(items)}.")
-    sentences.append(REMEDIES["dif"] if sentences else "No item is flagged for DIF.")
-    details = [
-        f"{meaning}: {names(items)}."
-        for (column, word), meaning in OUTCOMES.items()
-        if (items := [row["item"] for row in rows if row[column] == word])
-    ]
-    return " ".join(sentences), details
+    if sentences:
+        sentences += [REMEDIES["dif"], *[REMEDIES["nonuniform_dif"]] * bool(steeper)]
+    # An item that is flagged in one group is not also named for what its other groups show.
+    told = {
+        column: {row["item"] for row in flagged.get(flag, [])}
+        for column, flag in (("uniform", "dif"), ("nonuniform", "nonuniform_dif"))
+    }
+    details = []
+    for (column, word), meaning in OUTCOMES.items():
+        if items := [
+            r["item"] for r in rows if r[column] == word and r["item"] not in told[column]
+        ]:
+            details.append(f"{meaning}: {names(items)}.")
+    return " ".join(sentences) or "No item is flagged for DIF.", details
 
 
 def findings(label: str, table: Result) -> Iterator[Finding]:

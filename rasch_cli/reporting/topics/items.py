@@ -43,7 +43,8 @@ def person_findings(label: str, table: Result) -> Iterator[Finding]:
     text = (
         f"Of {counted(table.size, 'pattern')} of answers, one for each person and dimension, "
         f"{found.get('underfit', 0):,} are erratic (fit residual above 2.5) and "
-        f"{found.get('overfit', 0):,} are too predictable (below −2.5). Chance gives a few of each."
+        f"{found.get('overfit', 0):,} are too predictable (below −2.5). Chance gives up to about "
+        "1% of each. Extreme scores, single answers and routed tests are not tested."
     )
     yield Finding(topic("Person fit", label), text)
 
@@ -85,6 +86,7 @@ def blocks(study: Study) -> Iterator[Block]:
             rows,
             [
                 *(*several, "item", "n", "infit", "outfit", "fit_residual", "item_rest"),
+                *["displacement"] * ("displaced" in marked(result.rows, "flag")),
                 *("chisq_conditional", "df", "p", "flag"),
             ],
             lambda row: row["flag"],

@@ -40,7 +40,7 @@ def dimensionality_findings(label: str, table: Result) -> Iterator[Finding]:
     unknown = where("untested", "dimensionality") + where("inconclusive", "dimensionality")
     single = [name for name in table.levels("dimension") if name not in (*split, *unknown)]
     sentences = [
-        sentence.format(names(dimensions))
+        sentence.format(names(dimensions) if len(table.rows) > 1 else "the scale")
         for sentence, dimensions in (
             (f"There is more than one trait in {{}}. {REMEDIES['multidimensional']}", split),
             (
