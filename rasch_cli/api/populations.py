@@ -11,7 +11,7 @@ from rasch_cli.core.persons.panel import Panel
 from rasch_cli.core.persons.plausible import plausible_values
 from rasch_cli.core.persons.population import FittedPopulation, given_population, own_population
 from rasch_cli.errors import Notes, listing
-from rasch_cli.model.arrays import Bools, Floats, spans
+from rasch_cli.model.arrays import Bools, Floats, Ints, spans
 from rasch_cli.model.instrument import Instrument
 from rasch_cli.model.population import Population
 from rasch_cli.model.responses import Responses, Role
@@ -75,16 +75,16 @@ def _adjustment(population: FittedPopulation, values: Floats) -> Floats:
     return gaps - centres[:, structure.group]
 
 
-def _draw(population: FittedPopulation, wanted: Wanted, notes: Notes) -> Floats | None:
-    clusters = population.normal.model.responses.design.primary_units() if wanted.draws else None
+def _draw(
+    population: FittedPopulation, clusterings: Sequence[Ints], wanted: Wanted, notes: Notes
+) -> Floats | None:
     if population.search is not None:
         groups = population.normal.model.structure.summary(population.start.shapes)
-        effects = (
-            "" if clusters is None else f", an effect for each of {clusters.max() + 1:,} clusters"
-        )
+        counts = " and then ".join(f"{clusters.max() + 1:,}" for clusters in clusterings)
+        effects = f", an effect for each of {counts} clusters" if counts else ""
         notes.say(f"population: {groups}{effects}")
     return (
-        plausible_values(population, clusters, wanted.draws, wanted.seed, notes)
+        plausible_values(population, clusterings, wanted.draws, wanted.seed, notes)
         if wanted.draws
         else None
     )
@@ -108,7 +108,8 @@ def one_wave(
             given_population(responses, xi, known),
             Inferred(np.ones(len(known.mean), bool)),
         )
-    found.values = _draw(population, wanted, notes)
+    clusters = responses.design.primary_units() if wanted.draws else None
+    found.values = _draw(population, [] if clusters is None else [clusters], wanted, notes)
     if found.values is not None:
         found.adjustment = _adjustment(population, found.values)
     if wanted.eap:
@@ -133,7 +134,7 @@ def joint_waves(
         joined, xi, wanted.shape, notes, 1e-4 if wanted.eap else START_TOL, all_meet=False
     )
     values, posteriors = (
-        _draw(population, wanted, notes),
+        _draw(population, panel.clusterings(), wanted, notes),
         population.posteriors() if wanted.eap else None,
     )
     instruments: list[Instrument] = [own.instrument for own, _, _ in answered]

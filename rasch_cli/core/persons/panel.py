@@ -8,14 +8,16 @@ import numpy as np
 from rasch_cli.model.arrays import Bools, Floats, Ints
 from rasch_cli.model.delivery import Delivery
 from rasch_cli.model.design import SamplingDesign
-from rasch_cli.model.instrument import Instrument, key
+from rasch_cli.model.instrument import Instrument, Item, key
 from rasch_cli.model.responses import Covariate, Responses, Role
 from rasch_cli.model.scores import from_columns
 
 # Ids stand for the same persons if their measures correlate by this many standard errors.
 ERRORS = 2.5
-# A covariate that changes for more than this share of returning persons counts in each wave.
+# A covariate or cluster that changes for more than this share of persons counts in each wave.
 CHANGING = 0.02
+# Being in a wave, or weighing this much more or less in it, is a term if it sets so many apart.
+REWEIGHTED, FEWEST_APART = 0.05, 10
 
 
 class Panel:
@@ -91,11 +93,9 @@ class Panel:
                 )
 
     def joined(self, waves: Sequence[Responses]) -> Responses:
-        """With a dimension for each of every wave's. A person keeps their first cluster."""
+        """With a dimension for each of every wave's. The steps hold any raters' severities."""
         items = [
-            replace(
-                item, name=f"{item.name} {w + 1}", dimension=f"{item.dimension} of wave {w + 1}"
-            )
+            Item(f"{item.name} {w + 1}", f"{item.dimension} of wave {w + 1}", item.codes)
             for w, wave in enumerate(waves)
             for item in wave.instrument.items
         ]
@@ -108,18 +108,10 @@ class Panel:
             columns, self.size, len(items), int(sum(w.counts.sum() for w in waves))
         )
         present: Bools = self._row >= 0
-        weights = None
-        if any(wave.weights is not None for wave in waves):
-            weights = np.zeros(self.size)
-            for wave, persons in zip(waves, self.persons):
-                weights[persons] += (1 if wave.weights is None else wave.weights) / present[
-                    :, persons
-                ].sum(axis=0)
-        clusters = None
-        if self._clusters is not None:
-            clusters = np.unique(
-                self._first(dict(enumerate(self._clusters)), 0), return_inverse=True
-            )[1]
+        by_wave = np.zeros(present.shape)
+        for w, (wave, persons) in enumerate(zip(waves, self.persons)):
+            by_wave[w, persons] = 1 if wave.weights is None else wave.weights
+        weights = by_wave.sum(axis=0) / present.sum(axis=0)
         versions: dict[tuple[str, bool], dict[int, Covariate]] = {}
         for w, wave in enumerate(waves):
             for one in wave.covariates:
@@ -128,7 +120,50 @@ class Panel:
         covariates += [
             Covariate(f"in wave {w + 1}", 1.0 * row, role=Role.PRESENCE)
             for w, row in enumerate(present)
-            if min(row.sum(), (~row).sum()) >= 10
+            if min(row.sum(), (~row).sum()) >= FEWEST_APART
         ]
-        design = SamplingDesign(weights, clusters).normalised()
+        covariates += _reweighting(by_wave, weights, present)
+        weighted = any(wave.weights is not None for wave in waves)
+        design = SamplingDesign(weights if weighted else None).normalised()
         return Responses(Instrument(items), scores, design, tuple(covariates), Delivery())
+
+    def clusterings(self) -> list[Ints]:
+        """Each person's first cluster, and again for each wave in which persons have regrouped."""
+        if self._clusters is None:
+            return []
+        first = self._first(dict(enumerate(self._clusters)), 0)
+        found = [np.unique(first, return_inverse=True)[1]]
+        for persons, labels in zip(self.persons, self._clusters):
+            now = first.copy()
+            now[persons] = labels
+            now = np.unique(now, return_inverse=True)[1]
+            pairs = [(known[persons], now[persons]) for known in found]
+            if all(max(_strays(a, b), _strays(b, a)) > CHANGING for a, b in pairs):
+                found.append(now)
+        return found
+
+
+def _strays(old: Ints, new: Ints) -> float:
+    """The share of persons who are not in the `new` cluster that has most of their `old` one."""
+    width = new.max() + 1
+    cells, sizes = np.unique(old * width + new, return_counts=True)
+    starts = np.flatnonzero(np.diff(cells // width, prepend=-1))
+    return float(1 - np.maximum.reduceat(sizes, starts).sum() / len(old))
+
+
+def _reweighting(by_wave: Floats, weights: Floats, present: Bools) -> Iterator[Covariate]:
+    """A wave's weight over the person's mean weight, where it tells more than their presence.
+
+    With that ratio as a term, the residuals average 0 under the wave's own weights too, so its
+    mean is not shrunk toward the one that the mean weights give.
+    """
+    counted = weights > 0
+    ratios = by_wave / np.where(counted, weights, 1)
+    pattern = np.zeros(len(weights), np.intp)
+    for row in present:
+        pattern = np.unique(2 * pattern + row, return_inverse=True)[1]
+    for w, ratio in enumerate(ratios):
+        usual = np.bincount(pattern, ratio) / np.bincount(pattern, counted).clip(1)
+        apart = counted & (np.abs(ratio - usual[pattern]) > REWEIGHTED)
+        if apart.sum() >= FEWEST_APART:
+            yield Covariate(f"weight in wave {w + 1}", ratio, role=Role.PRESENCE)

@@ -10,6 +10,7 @@ interweaving, 2011). That move is drawn from its normal approximation.
 """
 
 import hashlib
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -38,7 +39,10 @@ class _Sampler:
     """Persons are sorted by shape and group. Their arrays are [D, persons], in single precision."""
 
     def __init__(
-        self, population: FittedPopulation, clusters: Ints | None, seed: np.random.SeedSequence
+        self,
+        population: FittedPopulation,
+        clusterings: Sequence[Ints],
+        seed: np.random.SeedSequence,
     ) -> None:
         likelihood, start = population.normal, population.start
         model, posterior, self.shapes = likelihood.model, likelihood.posterior, start.shapes
@@ -84,22 +88,23 @@ class _Sampler:
         self.weights = (overall * scale[self.group]).astype(np.float32)
         self.overall_weights = (overall * overall.sum() / (overall @ overall)).astype(np.float32)
         self.explained = self.slopes.astype(np.float32) @ self.terms.T
-        self.clusters = None
-        if clusters is not None and len(clusters) > SMALLEST_CLUSTERS * len(np.unique(clusters)):
-            residuals = (population.influence - likelihood.prior_means()).take(pattern, axis=1)
-            self.clusters = ClusterEffects(
+        self.clusterings = [
+            ClusterEffects(
                 structure,
                 self.group,
                 clusters[self.order],
                 self.weights + 0.0,
-                residuals,
+                (population.influence - likelihood.prior_means()).take(pattern, axis=1),
                 start.group_moments[1],
             )
-            covariances = covariances * (1 - self.clusters.share)
-        self.precisions = np.linalg.inv(covariances)
+            for clusters in clusterings
+            if len(clusters) > SMALLEST_CLUSTERS * len(np.unique(clusters))
+        ]
+        within = 1 - max((one.share for one in self.clusterings), default=0)
+        self.precisions = np.linalg.inv(covariances * within)
         self.centres = np.empty((len(self.shapes.sizes), *covariances.shape[1:]))
         self.centres[self.shapes.of_group] = start.group_moments[1] + 0.01 * np.eye(len(self.theta))
-        self.centres *= 1 - (self.clusters.share if self.clusters else 0)
+        self.centres *= within
         self.group_shares = structure.shares
         if self.terms.shape[1]:
             self.plain_roots = [
@@ -134,8 +139,8 @@ class _Sampler:
         located = self._spread(self.means, self.group)
         if self.terms.shape[1]:
             located += self.explained
-        if self.clusters:
-            located += self._spread(self.clusters.effects, self.clusters.cluster)
+        for one in self.clusterings:
+            located += self._spread(one.effects, one.cluster)
         return located
 
     def draw_persons(self, locations: Floats, always: bool = False) -> None:
@@ -268,9 +273,12 @@ class _Sampler:
             residuals -= self._shift_slopes(
                 self.plain_roots, totals, root @ rng.standard_normal(totals.shape)
             )
-        if self.clusters:
-            residuals += self._spread(self.clusters.effects, self.clusters.cluster)
-            self.means += self.clusters.draw(residuals, self.component, self.precisions, rng)
+        for one in self.clusterings:
+            residuals += self._spread(one.effects, one.cluster)
+            self.means += (shift := one.draw(residuals, self.component, self.precisions, rng))
+            if one is not self.clusterings[-1]:
+                residuals -= self._spread(one.effects, one.cluster)
+                residuals -= self._spread(shift, self.group)
 
 
 def _seed(population: FittedPopulation, seed: int) -> np.random.SeedSequence:
@@ -289,11 +297,20 @@ def _tells_little(population: FittedPopulation) -> bool:
 
 
 def plausible_values(
-    population: FittedPopulation, clusters: Ints | None, count: int, seed: int, notes: Notes
+    population: FittedPopulation,
+    clusterings: Sequence[Ints] | None,
+    count: int,
+    seed: int,
+    notes: Notes,
 ) -> Floats:
-    """[D, count, persons], in logits. A population that was given is held fixed."""
+    """[D, count, persons], in logits. A population that was given is held fixed.
+
+    Each of the `clusterings` has its own effects, as where pupils move on to other schools.
+    """
     learning = population.search is not None
-    sampler = _Sampler(population, clusters if learning else None, _seed(population, seed))
+    sampler = _Sampler(
+        population, clusterings if clusterings and learning else (), _seed(population, seed)
+    )
     mixed = population.flexible_groups > 0
     burn_in, spacing = BURN_IN[mixed], SPACING[mixed]
     if learning and _tells_little(population):
