@@ -9,6 +9,7 @@ from rasch_cli.core.diagnostics.delivery import diagnose
 from rasch_cli.errors import Notes
 from rasch_cli.formats.codebook.entries import Entry, check_size
 from rasch_cli.formats.io.columns import PersonColumn
+from rasch_cli.formats.responses.covariates import column_name
 from rasch_cli.formats.responses.derived import Deriver, settle_groups
 from rasch_cli.formats.responses.options import Reading
 from rasch_cli.formats.responses.ratings import Ratings, refuse_unknown_levels
@@ -17,7 +18,7 @@ from rasch_cli.formats.responses.waves import WAVE
 from rasch_cli.model.arrays import Ints
 from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.delivery import Delivery
-from rasch_cli.model.instrument import Instrument, Item, key
+from rasch_cli.model.instrument import Instrument, Item, key, matching
 from rasch_cli.model.responses import Covariate, Responses
 
 
@@ -39,6 +40,12 @@ class Derivation(ABC):
     @abstractmethod
     def _gathered(self, rows: Responses, ratings: Ratings, notes: Notes) -> Responses: ...
 
+    def _idle(self, by: str, raw: RawFile) -> bool:
+        """Whether a file lacks both the column `by` and all of the stored items that it splits."""
+        own = [item for item in self.stored if item.split and key(item.split.by) == key(by)]
+        present = any(key(column.name) in raw.items for item in own for column in item.columns)
+        return bool(own) and not present and key(by) not in raw.columns
+
     def apply(
         self, read: Responses, raw: RawFile, reading: Reading, notes: Notes
     ) -> tuple[Responses, Ints | None, list[PersonColumn]]:
@@ -49,9 +56,10 @@ class Derivation(ABC):
         if not (self._derives() or reading.facets):
             return read, None, []
         self._delivery = diagnose(read.instrument, read.scores, read.counts, reading.delivery)
-        by_file = settle_groups(raw, self.stored, reading.split_by) or bool(self.waves)
-        groups = [raw.columns[key(n)] for n in reading.split_by if not (by_file and key(n) == WAVE)]
-        deriver = Deriver(read, raw, reading.split_by)
+        split_by = [name for name in reading.split_by if not self._idle(name, raw)]
+        by_file = settle_groups(raw, self.stored, split_by) or bool(self.waves)
+        groups = [raw.columns[key(n)] for n in split_by if not (by_file and key(n) == WAVE)]
+        deriver = Deriver(read, raw, split_by)
         rows = deriver.responses(self._items(deriver, notes), notes)
         deriver.check_testlets(self._delivery.adaptive, notes)
         if (routed := self._delivery.routed_item) is not None:
@@ -64,8 +72,12 @@ class Derivation(ABC):
         if not reading.facets:
             return rows, None, groups
         ratings = Ratings(raw, reading.facets, self.waves[0].values if self.waves else None)
-        ratings.check_columns(raw, reading.split_by)
+        ratings.check_columns(raw, split_by)
+        ratings.check_facets([*reading.design.columns, *map(column_name, reading.regress)])
         persons = self._gathered(rows, ratings, notes)
+        if reading.every_row:  # The scores have a row for each person, not for each rating.
+            kept = {name for pattern in reading.keep for name in matching(pattern, ratings.columns)}
+            raw.columns.update({name: ratings.all_levels(name) for name in kept})
         return persons, ratings.first, list(filter(ratings.of_persons, groups))
 
     def delivered(self, responses: Responses, rows: Ints | None, declared: str) -> Responses:

@@ -7,6 +7,7 @@ import numpy as np
 
 from rasch_cli.errors import InputError, Notes, listing, refuse
 from rasch_cli.formats import limits
+from rasch_cli.formats.io import arrow
 from rasch_cli.formats.io.columns import PersonColumn, combined, first_places
 from rasch_cli.formats.responses.derived import labelled
 from rasch_cli.formats.responses.raw_file import RawFile
@@ -56,6 +57,29 @@ class Ratings:
                 "a person's rows disagree",
                 "Repeat the same value on each of a person's rows.",
             )
+
+    def check_facets(self, of_persons: Collection[str]) -> None:
+        """A facet that is also to describe persons must have one level for each."""
+        for name in self.columns.keys() & set(map(key, of_persons)):
+            self.columns[name].refuse(
+                self.columns[name].disagreements(self.first[self.person]),
+                "a person has several levels of a facet",
+                "So it cannot also be a covariate of persons, or part of their sampling design.",
+            )
+
+    def all_levels(self, name: str) -> PersonColumn:
+        """A facet's column, with all of the person's levels on each of their rows."""
+        labels, group = self.levels[name]
+        person, level = np.divmod(
+            np.unique((self.person * len(labels) + group)[group >= 0]), len(labels)
+        )
+        own: list[list[str]] = [[] for _ in self.first]
+        for p, k in zip(person.tolist(), level.tolist()):
+            own[p].append(labels[k])
+        cells = arrow.text_array(["|".join(some) for some in own]).take(
+            arrow.from_numpy(self.person)
+        )
+        return PersonColumn(self.columns[name].source, self.columns[name].name, cells)
 
     def _copied(self, rows: Ints, scores: Ints) -> bool:
         persons = self.person[rows]
