@@ -14,6 +14,7 @@ from rasch_cli.core.diagnostics.delivery import implied_covariates
 from rasch_cli.core.estimation.marginal import calibrate
 from rasch_cli.core.estimation.marginal.estimation import DEFAULTS
 from rasch_cli.errors import UsageError
+from rasch_cli.formats.responses.waves import without_implied_wave
 from rasch_cli.formats.tables.fits import coefficient_table
 from rasch_cli.formats.tables.latent import latent_table
 
@@ -43,7 +44,10 @@ def fit_marginal(
     scales, and adaptive tests are fitted rightly. Several files are waves,
     each with its own population.
     """
-    search = model, max_iter, tol
+    search, regress = (
+        (model, max_iter, tol),
+        without_implied_wave(regress, call.open_waves(responses)),
+    )
     job = FitJob.read(call, responses, anchors, search, options, marginal=True, regress=regress)
     parts = job.responses.instrument.parts
     if "origin" in call.given and all(job.anchors.within(part).any() for part in parts):

@@ -31,6 +31,7 @@ from rasch_cli.core.survey.variance import DesignSize, design_size
 from rasch_cli.errors import Notes, UsageError, counted, listing
 from rasch_cli.formats.codebook.entries import read_codebook
 from rasch_cli.formats.responses.reading import Reading, read_for_fit
+from rasch_cli.formats.responses.waves import require_same_replicates
 from rasch_cli.formats.tables.anchors import AnchorFile, read_anchors
 from rasch_cli.formats.tables.fits import covariance_table, facet_table, summary_table
 from rasch_cli.model.arrays import Bools, Floats
@@ -90,6 +91,7 @@ class FitJob:
         reading = reading_of(options, design=design_of(options, DesignRecord()), **reading_too)
         codebook = None if items is None else read_codebook(call.open(items))
         files = call.open_waves(responses)
+        require_same_replicates(files, reading.design.replicates)
         data = read_for_fit(files, codebook, reading, settings.model, merge, call.notes)
         instrument, rows = data.responses.instrument, by_rating(data.responses)
         if not marginal:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Literal, Unpack
 
+import numpy as np
+
 from rasch_cli.api.calls import Call, operation
 from rasch_cli.api.conversion import conversion
 from rasch_cli.api.options import (
@@ -22,13 +24,15 @@ from rasch_cli.api.stored_steps import metrics_in_use
 from rasch_cli.errors import InputError, Notes, UsageError, listing, refuse
 from rasch_cli.formats import limits
 from rasch_cli.formats.io.sources import InputFile
-from rasch_cli.formats.responses.design import Columns, read_design, require_columns
-from rasch_cli.formats.responses.reading import read_for_table
+from rasch_cli.formats.responses.design import read_counts, read_design
+from rasch_cli.formats.responses.reading import ResponseFile, read_for_table
+from rasch_cli.formats.responses.waves import without_implied_wave
 from rasch_cli.formats.tables.latent import read_population
 from rasch_cli.formats.tables.score_table import APART, JOINT
 from rasch_cli.model.calibration import Calibration
-from rasch_cli.model.design import DesignRecord, SamplingDesign
+from rasch_cli.model.design import DesignRecord
 from rasch_cli.model.instrument import key
+from rasch_cli.model.responses import Responses
 
 FOR_TABLE = ("params", "table", "method", "select", "exclude", "encoding", "sheet")
 
@@ -69,6 +73,7 @@ def score(
         return Result(lambda: made)
     calibrations, files = [call.read_parameters(one) for one in params], call.open_waves(responses)
     _check_scales(calibrations)
+    regress, keep = (without_implied_wave(names, files) for names in (regress, keep))
     parts: tuple[str, ...] = ()
     if bayesian and population is None:
         parts = ("weight", "count", *["cluster"] * bool(plausible))
@@ -202,11 +207,7 @@ def _read(
     )
     rotating = len(call.given["responses"]) > len(call.given["params"])
     data = read_for_table(file, calibration, reading, call.notes, rotating)
-    responses = data.responses
-    if not parts:
-        responses = replace(
-            responses, design=_design_if_present(file, record, data.columns) or responses.design
-        )
+    responses = data.responses if "cluster" in parts else _as_sampled(file, data, record, used)
     metrics = metrics_in_use(calibration, responses, (file.name, table.name), call.notes)
     handed_on: DesignRecord = replace(record, count="") if used.count else record
     return ScoredWave(
@@ -214,13 +215,27 @@ def _read(
     )
 
 
-def _design_if_present(
-    file: InputFile, record: DesignRecord, columns: Columns
-) -> SamplingDesign | None:
-    """WLEs need no design, but the items' displacement is best measured under it."""
-    record = record.only("weight", "cluster")
+def _as_sampled(
+    file: InputFile, data: ResponseFile, record: DesignRecord, used: DesignRecord
+) -> Responses:
+    """The responses under the weights, clusters, strata and counts that the file has.
+
+    A person's measure may need none of them, but the items' displacement does.
+    """
+    responses, parts = (
+        data.responses,
+        ["weight", "cluster", "strata", *["count"] * (not used.count)],
+    )
+    columns = {
+        key(n): data.column(n) for n in record.only(*parts).columns if key(n) in data.columns
+    }
+    record = record.only(*(part for part in parts if key(getattr(record, part)) in columns))
     try:
-        require_columns(file.name, record, columns)
-        return read_design(record, columns)
+        responses = replace(responses, design=read_design(record, columns))
+        times = read_counts(record, columns)
     except InputError:
-        return None
+        return data.responses
+    if times is None:
+        return responses
+    responses = responses.persons(np.repeat(np.arange(len(times), dtype=np.int32), times))
+    return replace(responses, design=responses.design.normalised())

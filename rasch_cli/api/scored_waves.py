@@ -10,7 +10,7 @@ import numpy as np
 from rasch_cli.api.results import Maker
 from rasch_cli.core.persons.panel import Panel
 from rasch_cli.core.persons.wle import Measures, wle_by_dimension
-from rasch_cli.errors import Notes
+from rasch_cli.errors import InputError, Notes
 from rasch_cli.formats.codebook.codes import format_missing
 from rasch_cli.formats.io import arrow
 from rasch_cli.formats.io.labels import shared_numbers
@@ -18,13 +18,13 @@ from rasch_cli.formats.io.writers import Table
 from rasch_cli.formats.responses.covariates import NUMERIC
 from rasch_cli.formats.responses.options import Reading
 from rasch_cli.formats.responses.reading import ResponseFile
+from rasch_cli.formats.responses.waves import WAVE
 from rasch_cli.formats.tables.design_record import IN_SCORES, record_cells
 from rasch_cli.formats.tables.score_table import (
     EVERYONE,
     constant,
     dimension_columns,
     long_table,
-    refuse_clashes,
     wide_table,
 )
 from rasch_cli.model.arrays import Floats, spans
@@ -57,6 +57,16 @@ class ScoredWave:
     def logits(self) -> Floats:
         """The steps of the responses' items."""
         return self.calibration.logits_of(self.data.responses.instrument)
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether rows are patterns of answers, whose ids name no person."""
+        count = self.record.count or self.reading.design.count
+        return (
+            key(count) in self.data.columns
+            and bool(count)
+            and self.data.columns[key(count)].numbers().max() > 1
+        )
 
     def measures(self, rows: slice) -> list[Measures]:
         """WLEs, or posterior means where there are any."""
@@ -114,7 +124,7 @@ def _standing(wave: ScoredWave) -> Floats:
 
 def find_panel(waves: Sequence[ScoredWave], notes: Notes) -> Panel | None:
     """The persons by their ids, if some return. Labels that match only by chance make no panel."""
-    if any(wave.data.ids is None for wave in waves):
+    if any(wave.data.ids is None or wave.is_counted for wave in waves):
         return None
     ids = shared_numbers([wave.data.ids_in_use().keys() for wave in waves])
     clusters = None
@@ -172,11 +182,28 @@ def _alike(tables: list[Table]) -> list[Table]:
     return [{name: table[name] for name in tables[0]} for table in tables]
 
 
+def _wave_names(waves: Sequence[ScoredWave], persons: Sequence[Table]) -> list[str]:
+    """The files' names, unless their own column of waves was read, which this takes from them."""
+    own = [table.pop(name) for table in persons for name in list(table) if key(name) == WAVE]
+    if not own:
+        return [wave.label for wave in waves]
+    found = [arrow.as_text(column).unique().to_pylist() for column in own]
+    names = [labels[0] for labels in found if len(labels) == 1 and labels[0]]
+    if len(set(names)) < len(waves):
+        raise InputError(
+            f"each response file is one wave, so a column {WAVE} must hold one name in each file, "
+            "and another in the next. Rename the column."
+        )
+    return names
+
+
 def score_blocks(
     waves: Sequence[ScoredWave], method: str, draws: int, long: bool, relation: str, notes: Notes
 ) -> Maker:
     """`relation` says how several waves were drawn, and is blank for one."""
-    persons = _alike([wave.person_columns() for wave in waves])
+    persons = [wave.person_columns() for wave in waves]
+    labels = _wave_names(waves, persons) if relation else []
+    persons = _alike(persons)
     settings = [wave.settings(method) | ({"waves": relation} if relation else {}) for wave in waves]
     recorded = list(dict.fromkeys(name for cells in settings for name in cells))
     dimensions = list(
@@ -206,8 +233,7 @@ def score_blocks(
                 columns[name] |= {"gain": gain, "gain_se": error}
         cells = {name: constant(settings[w].get(name, ""), count) for name in recorded}
         if relation:
-            refuse_clashes(own, ["wave"])
-            own = {"id": own["id"], "wave": constant(wave.label, count)} | own
+            own = {"id": own["id"], WAVE: constant(labels[w], count)} | own
         return (long_table if long else wide_table)(own, columns, cells)
 
     def blocks() -> Iterator[Table]:

@@ -1,6 +1,5 @@
 """The one function behind `describe` and `trend`: which groups, in which waves, by which method."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -16,19 +15,18 @@ from rasch_cli.core.numerics.parallel import ordered_map
 from rasch_cli.core.survey.comparison import Estimates, Wave, compare
 from rasch_cli.core.survey.statistics import Statistics
 from rasch_cli.core.survey.variance import FEWEST_UNITS
-from rasch_cli.errors import InputError, Notes, listing, refuse
+from rasch_cli.errors import InputError, Notes, UsageError, listing, refuse
 from rasch_cli.formats.responses.covariates import CATEGORICAL, NUMERIC
+from rasch_cli.formats.responses.waves import WAVE
+from rasch_cli.formats.tables.other_values import check_other_values
 from rasch_cli.formats.tables.score_file import Scored, ScoreFile
 from rasch_cli.model.arrays import Ints
 from rasch_cli.model.design import SamplingDesign
-from rasch_cli.model.instrument import key
+from rasch_cli.model.instrument import key, label_key
 
 Against = Literal["first", "previous"]
 # One adjustment corrects a mean well only while it is small against the persons' sd.
 MOST_ADJUSTMENT = 0.15
-
-# As TIMSS, PIRLS, ICCS, PISA, PIAAC and NAEP name the full weight.
-WEIGHT_NAME = re.compile(r"(?i)totwgt\w?|w_fstuwt|spfwt0|origwt|weight")
 
 
 class StatisticsOptions(FileOptions, DesignOptions, total=False):
@@ -125,8 +123,25 @@ def _check_population(sample: Sample, scored: Scored, persons: Ints, found: Esti
         )
 
 
+def _jackknife_replicates(samples: Sequence[Sample]) -> dict[int, Ints]:
+    """By `id` of the sample: its replicates, numbered by their zones' labels alike in all waves."""
+    zones: dict[str, int] = {}
+    found = {}
+    for sample in samples if len(samples) > 1 else ():
+        if sample.record.jackknife:
+            file, name = sample.file, sample.record.jackknife[0]
+            column = file.person_columns([name], [], False)[0][key(name)]
+            labels = column.take(np.arange(file.n_rows)[sample.wave.rows]).groups()[0]
+            own = np.array([zones.setdefault(label_key(label), len(zones)) for label in labels])
+            found[id(sample)] = np.add.outer(2 * own, [0, 1]).ravel()
+    return found
+
+
 def _dimension_rows(
-    present: list[tuple[Sample, Scored, str]], question: Question, notes: Notes
+    present: list[tuple[Sample, Scored, str]],
+    replicates: dict[int, Ints],
+    question: Question,
+    notes: Notes,
 ) -> Iterator[tuple[Sample, dict[str, Any]]]:
     samples = [sample for sample, _, _ in present]
     waves = [
@@ -140,6 +155,7 @@ def _dimension_rows(
             by_influence=bool(shortfall),
             drawn_afresh=sample.wave.crossed is not None or scored.adjustment is None,
             joint=sample.wave.joint,
+            replicates=replicates.get(id(sample)),
         )
         for sample, scored, shortfall in present
     ]
@@ -226,12 +242,13 @@ def statistic_rows(
     files = [
         ScoreFile(file, question.use == "plausible", question.pv) for file in call.open_all(scores)
     ]
-    for file in files if question.pv and "weight" not in options else ():
-        if weights := [name for name in file.source.header if WEIGHT_NAME.fullmatch(name)]:
-            raise InputError(
-                f"{file.name} has sampling weights ({listing(weights, 3)}), but records no design. "
-                "Give the survey's, as in --weight TOTWGT --jackknife JKZONE,JKREP; or "
-                "--weight none."
+    for file in files:
+        if question.pv:
+            check_other_values(file, question.pv, "weight" in options)
+        elif len(file.waves) > 1 and WAVE in map(key, question.by):
+            raise UsageError(
+                f"each wave of {file.name} already has its own rows, with its change. Leave {WAVE} "
+                "out of --by; --against chooses the wave to compare with."
             )
     notes.progress("reading the scores")
     samples = read_samples(
@@ -253,6 +270,7 @@ def statistic_rows(
             raise InputError(f"{problem}. Score again with --plausible 10 and this design.")
         notes.warn(problem)
         question = replace(question, wanted=Statistics())
+    replicates = _jackknife_replicates(samples)
     by_wave: dict[int, list[dict[str, Any]]] = {id(sample): [] for sample in samples}
     for name in dict.fromkeys(key(name) for file in files for name in file.dimensions):
         present = [
@@ -260,7 +278,7 @@ def statistic_rows(
             for sample, why in zip(samples, shortfalls)
             if (scored := sample.scored(name)) is not None
         ]
-        for sample, row in _dimension_rows(present, question, notes) if present else ():
+        for sample, row in _dimension_rows(present, replicates, question, notes) if present else ():
             by_wave[id(sample)].append(row)
         del present
     rows = [row for own in by_wave.values() for row in own]

@@ -219,3 +219,24 @@ def test_all_three_together_go_through_every_command(here):
 )
 def test_a_codebook_that_cannot_be_followed_is_refused(here, columns, code, word):
     rasch("fit-pairwise", *codebook(**columns), stdin=survey(300)).refused(code, word)
+
+
+def test_files_own_wave_column_names_the_waves(here):
+    frame, waves = survey(6000), ("boy.csv", "girl.csv")
+    for year, (name, own) in zip((2019, 2023), frame.groupby("gender")):
+        own.assign(wave=year).to_csv(f"{name}.csv", index=False)
+    options = *codebook(split_by={"q3": "wave"}), "-o", "fit.csv"
+    assert rasch("fit-pairwise", *waves, *options).code == 0
+    trend = rasch("score", *waves, "--params", "fit.csv", "--plausible", 5).then("trend").table
+    assert trend.source.astype(str).tolist() == ["2019", "2023"]
+    assert trend.change[1] == pytest.approx(0.5, abs=0.08)
+    read_table("girl.csv").assign(wave=2019).to_csv("girl.csv", index=False)
+    rasch("score", *waves, "--params", "fit.csv").refused(3, "one name in each file")
+
+
+def test_a_file_without_the_split_item_needs_no_groups(here):
+    frame = survey()
+    fitted(frame, split_by={"q3": "gender"})
+    short = rasch("score", "--params", "fit.csv", stdin=frame.drop(columns=["q3", "gender"]))
+    left_out = rasch("score", "--params", "fit.csv", "--exclude", "q3", stdin=frame)
+    np.testing.assert_allclose(short.table.all_theta, left_out.table.all_theta)

@@ -146,7 +146,7 @@ def test_describe_is_rubin_s_rules_and_trend_is_its_means(score):
     rows = (
         scores.then("describe", "--by", "area,sex", "--versus", "F")
         .table.query("statistic == 'mean'")
-        .fillna("")
+        .fillna(dict.fromkeys(["area", "sex", "versus"], ""))
     )
     assert list(rows.area + rows.sex + rows.versus) == [
         "", "n", "nf", "nm", "s", "sf", "sm", "w", "wf", "wm", "nmf", "smf", "wmf"
@@ -225,3 +225,61 @@ def test_a_pattern_for_replicates_passes_over_the_score_table_s_own_columns(stem
         scores = rasch("score", "--params", "fit.csv", "--plausible", 2, stdin=own)
         errors.append(scores.then("describe").table.se.tolist())
     assert errors[0] == pytest.approx(errors[1])
+
+
+def test_a_pattern_of_values_names_one_dimension():
+    rows = "PV1MATH,PV2MATH,PV1READ,PV2READ\n" + "1,3,10,30\n3,5,30,50\n" * 10
+    for pattern in ("PV*", "PV1*"):
+        rasch("describe", "--pv", pattern, stdin=rows).refused(3, "several dimensions")
+    table = rasch("describe", "--pv", "PV*MATH,PV*READ", stdin=rows).table
+    assert table.query("statistic == 'mean'").estimate.tolist() == pytest.approx([3, 30])
+
+
+def test_a_score_table_s_design_is_not_passed_over_under_pv(score):
+    theta = np.random.default_rng(1).normal(size=300)
+    scored = score(theta, "--weight", "w", w=np.exp(theta / 2))
+    scored.then("describe", "--pv", "*_pv*").refused(3, "score table")
+    named = scored.then("describe", "--pv", "*_pv*", "--weight", "w").table
+    np.testing.assert_allclose(named.estimate, scored.then("describe").table.estimate)
+
+
+def panel_scores(thetas, columns, *options):
+    true_table(INSTRUMENT, XI).to_csv("params.csv", index=False)
+    for k, (theta, own) in enumerate(zip(thetas, columns)):
+        responses = simulated(INSTRUMENT, XI, theta[:, None], np.random.default_rng(k))
+        frame_of(responses, **own).to_csv(f"wave{k}.csv", index=False)
+    files = "wave0.csv", "wave1.csv"
+    return rasch("score", *files, "--params", "params.csv", "--plausible", 5, *options)
+
+
+def test_each_wave_of_a_panel_has_the_mean_of_its_own_weights(here):
+    rng = np.random.default_rng(5)
+    first = rng.normal(size=8000)
+    thetas, weights = (first, first + rng.normal(0.3, 0.4, 8000)), np.exp([0 * first, 0.6 * first])
+    scored = panel_scores(thetas, [{"w": w} for w in weights], "--weight", "w")
+    means = [np.average(theta, weights=w) for theta, w in zip(thetas, weights)]
+    assert set(scored.table.waves) == {"joint"}
+    assert scored.then("trend").table.change[1] == pytest.approx(means[1] - means[0], abs=0.035)
+
+
+def test_the_variance_between_new_schools_survives_in_a_panel(here):
+    rng, old = np.random.default_rng(6), np.arange(3000) % 100
+    new = rng.permutation(old)
+    first = rng.normal(0, 0.5, 100)[old] + rng.normal(size=3000)
+    thetas = first, 0.8 * first + rng.normal(0, 0.5, 100)[new] + rng.normal(0, 0.4, 3000)
+    table = panel_scores(thetas, [{"school": old}, {"school": new}], "--cluster", "school").table
+    assert set(table.waves) == {"joint"}
+    for (_, own), theta, school in zip(table.groupby("wave"), thetas, (old, new)):
+        drawn = own.filter(like="_pv").groupby(school).mean().var().mean()
+        assert drawn == pytest.approx(pd.Series(theta).groupby(school).mean().var(), rel=0.15)
+
+
+def test_waves_are_told_apart_whether_or_not_that_is_asked_for(here):
+    thetas = np.random.default_rng(7).normal(size=(2, 200))
+    plain, asked = (panel_scores(thetas, [{}, {}], *o) for o in ((), ("--regress", "wave")))
+    pd.testing.assert_frame_equal(plain.table, asked.table)
+    plain.then("describe", "--by", "wave").refused(2, "--against")
+    fits = (
+        rasch("fit-marginal", "wave0.csv", "wave1.csv", *o) for o in ((), ("--regress", "wave"))
+    )
+    np.testing.assert_array_equal(*(fit.table.xi for fit in fits))

@@ -146,3 +146,46 @@ def test_frequencies_are_not_taken_as_weights():
     renamed = patterns.rename(columns={"freq": "w"})
     rasch("fit-pairwise", "--weight", "w", stdin=renamed).refused(3, "--count w")
     rasch("fit-pairwise", "--count", "w", stdin=renamed.assign(w=10**9)).refused(3, "limits")
+
+
+def test_counted_patterns_are_scored_as_their_persons_are(here):
+    waves = [
+        stratified_sample(np.random.default_rng(seed), steps=(1,) * 5).filter(regex=r"^a\d")
+        for seed in (1, 2)
+    ]
+    items = list(waves[0])
+    for k, wave in enumerate(waves):
+        wave.sort_values(items).to_csv(f"persons{k}.csv", index=False)
+        patterns = wave.groupby(items).size().rename("n").reset_index()
+        patterns.to_csv(f"patterns{k}.csv", index_label="id")
+    found = []
+    for name, options in (("patterns", ("--count", "n")), ("persons", ())):
+        assert rasch("fit-pairwise", f"{name}0.csv", *options, "-o", "fit.csv").code == 0
+        scored = rasch("score", f"{name}0.csv", f"{name}1.csv", "--params", "fit.csv")
+        assert "harder or easier" not in scored.err and "all_gain" not in scored.table
+        found.append(scored.then("describe", "--use", "wle").table[["estimate", "se", "se_link"]])
+    np.testing.assert_allclose(*found, atol=1e-8)
+
+
+def two_waves(frame, later, *design):
+    assert fit(frame, *design, "-o", "fit.csv").code == 0
+    frame.to_csv("a.csv", index=False)
+    later.to_csv("b.csv", index=False)
+    scored = rasch("score", "a.csv", "b.csv", "--params", "fit.csv")
+    return scored.then("trend", "--use", "wle").table
+
+
+def test_jackknife_zones_are_matched_by_their_labels(sample, here):
+    later = sample.query("zone != 3")
+    by_zones, by_strata = (two_waves(sample, later, *DESIGNS[n]) for n in ("jackknife", "strata"))
+    assert by_zones.change_se[1] == pytest.approx(by_strata.change_se[1], rel=0.05)
+    assert by_zones.change_se[1] < 0.5 * by_zones.se[1]
+
+
+def test_waves_may_have_different_numbers_of_replicates(sample, here):
+    later = stratified_sample(np.random.default_rng(1), zones=14)
+    together = two_waves(sample, later, *DESIGNS["fay"])
+    alone = rasch("score", "b.csv", "--params", "fit.csv").then("trend", "--use", "wle").table
+    assert together.se[1] == pytest.approx(alone.se[0], rel=1e-9)
+    options = "--select", "a[0-9]*", "--weight", "w", *DESIGNS["fay"]
+    rasch("fit-pairwise", "a.csv", "b.csv", *options).refused(3, "rw17", "only some")

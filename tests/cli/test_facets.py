@@ -324,3 +324,39 @@ def test_figures_and_the_report_take_a_rated_table(here):
         assert b"c1" in rasch("plot", kind, "fit.csv", "--responses", "r.csv").out
     page = rasch("report", "fit.csv", "f.csv", "--responses", "r.csv").out.decode()
     assert "adjusted for rater" in page and "r08" in page
+
+
+def test_returning_persons_are_drawn_jointly_from_their_ratings(here):
+    rng, data = np.random.default_rng(1), made()
+    later = data.frame.assign(rater=np.roll(data.frame.rater, 2))
+    place = data.theta[later.id].to_numpy() + 0.5 - data.severity[later.rater].to_numpy()
+    for k, xi in enumerate(data.xi.reshape(5, 3)):
+        later[f"c{k + 1}"] = draw_item(xi, place, rng)
+    fitted(data.frame)
+    data.frame.to_csv("a.csv", index=False)
+    later.to_csv("b.csv", index=False)
+    scored = rasch("score", "a.csv", "b.csv", "--params", "fit.csv", "--plausible", 5)
+    assert set(scored.table.waves) == {"joint"}
+    assert scored.then("trend").table.change[1] == pytest.approx(0.5, abs=0.06)
+
+
+def test_a_new_sample_s_link_error_follows_its_persons_weights(here):
+    first = made()
+    fitted(first.frame)
+    frame = made(1, severity=first.severity).frame
+    early = frame.id.str[1:].astype(int) < 300
+    frame.loc[~early, "c1"] = (frame.c1 - 1).clip(0)
+    options = "score", "--params", "fit.csv", "--weight", "w"
+    weighted = rasch(*options, stdin=frame.assign(w=1.0 * early)).table
+    alone = rasch(*options, stdin=frame[early].assign(w=1.0)).table
+    assert weighted.all_link_errors[0] == alone.all_link_errors[0]
+
+
+def test_a_person_s_first_rater_does_not_stand_for_all_of_them(here):
+    frame = made().frame
+    fitted(frame)
+    kept = rasch("score", "--params", "fit.csv", "--keep", "rater", stdin=frame).table
+    raters = frame.groupby("id").rater.agg(lambda own: "|".join(sorted(own)))
+    assert kept.rater.tolist() == raters[kept.id].tolist()
+    for option in ("--cluster", "--regress"):
+        rasch("fit-marginal", *FACET, option, "rater", stdin=frame).refused(3, "several levels")

@@ -19,6 +19,8 @@ from rasch_cli.model.link_errors import LinkErrors
 
 # Draws are taken in batches of at most this many values.
 BATCH_CELLS = 2_500_000
+# Replicates stand among the units as negative numbers, and those that come numbered below the rest.
+_NUMBERED_REPLICATES = -(1 << 40)
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Wave:
     `adjustment` turns a person's mean plausible value into their influence on the latent mean.
     With `by_influence` the mean is found from that alone, and `drawn_afresh` then says whether the
     draws of the population add to its error. Waves with one `joint` name were drawn together.
+    `replicates` numbers the replicates alike in all waves. Without it, sets of one size match.
     """
 
     values: Floats
@@ -40,6 +43,7 @@ class Wave:
     by_influence: bool = False
     drawn_afresh: bool = True
     joint: str = ""
+    replicates: Ints | None = None
 
 
 @dataclass
@@ -83,6 +87,8 @@ class _Domain:
     def units(self) -> Ints:
         """What each row of deviations stands for."""
         if replicates := self.design.replicates:
+            if self.wave.replicates is not None:
+                return _NUMBERED_REPLICATES - self.wave.replicates
             return -2 - replicates.size**2 - np.arange(replicates.size)
         units, clusters = self.wave.units[self.persons], self.design.clusters
         return units if clusters is None else units[np.unique(clusters, return_index=True)[1]]

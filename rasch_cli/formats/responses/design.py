@@ -20,6 +20,7 @@ REPLICATE_TOTALS = 0.5, 2.0
 FREQUENCY_NAMES = ("freq", "frequency", "frequencies", "count", "counts", "n")
 # So many replicates are gathered at once, to be laid side by side in each person's row.
 _REPLICATES_AT_ONCE = 16
+_FIRST = np.zeros(1, np.intp)
 
 
 def require_columns(name: str, record: DesignRecord, columns: Columns) -> None:
@@ -62,6 +63,12 @@ def _given_replicates(record: DesignRecord, columns: Columns, weights: Floats) -
     others = set(map(key, record.columns[:-1]))
     chosen = [c for c in matching_columns(columns, record.replicates) if key(c.name) not in others]
     name = columns[key(record.weight)].source.file.name
+    # In a score table, a wave with fewer replicates than another has the rest blank.
+    chosen = [
+        column
+        for column in chosen
+        if not column.take(_FIRST).empty()[0] or not column.empty().all()
+    ]
     if not 2 <= len(chosen) <= limits.REPLICATES:
         raise InputError(
             f"{name}: --replicates {record.replicates} matches {len(chosen)} columns, where 2 to "

@@ -4,11 +4,14 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
+from rasch_cli.errors import refuse
 from rasch_cli.formats.io import arrow
 from rasch_cli.formats.io.columns import PersonColumn
-from rasch_cli.formats.io.sources import InputFile, Source
+from rasch_cli.formats.io.sources import InputFile, Source, open_source
+from rasch_cli.formats.responses.covariates import column_name
 from rasch_cli.formats.responses.raw_file import RawFile, RawItem
 from rasch_cli.model.arrays import Ints
+from rasch_cli.model.instrument import key, matching
 
 WAVE = "wave"
 # A stacked row is its file's number times this, plus its row there.
@@ -32,6 +35,25 @@ class _Stacked(Source):
     def places(self, rows: Sequence[int]) -> list[str]:
         found = ((self._sources[row // _FILE], row % _FILE) for row in rows)
         return [f"{source.file.name} {source.place(row)}" for source, row in found]
+
+
+def without_implied_wave(names: Sequence[str], files: Sequence[InputFile]) -> tuple[str, ...]:
+    """Several files are told apart unasked, so `wave` needs no column where none of them has it."""
+    others = tuple(name for name in names if key(column_name(name)) != WAVE)
+    if len(others) == len(names) or len(files) < 2:
+        return tuple(names)
+    return others if all(open_source(file).find(WAVE) is None for file in files) else tuple(names)
+
+
+def require_same_replicates(files: Sequence[InputFile], pattern: str) -> None:
+    """One fit has one set of replicates, and part of a wave's set would not give its variance."""
+    if pattern and len(files) > 1:
+        sets = [set(matching(pattern, set(map(key, open_source(f).header)))) for f in files]
+        refuse(
+            f"--replicates {pattern} matches columns that only some of the files have",
+            sorted(set.union(*sets) - set.intersection(*sets)) if all(sets) else [],
+            "Give --cluster and --strata instead, or fit the waves apart and link them.",
+        )
 
 
 def _item(parts: list[tuple[int, int, RawItem]]) -> RawItem:
