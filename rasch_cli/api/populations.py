@@ -12,7 +12,7 @@ from rasch_cli.core.persons.plausible import plausible_values
 from rasch_cli.core.persons.population import FittedPopulation, given_population, own_population
 from rasch_cli.errors import Notes, listing
 from rasch_cli.model.arrays import Bools, Floats, Ints, spans
-from rasch_cli.model.instrument import Instrument
+from rasch_cli.model.instrument import key
 from rasch_cli.model.population import Population
 from rasch_cli.model.responses import Responses, Role
 
@@ -137,8 +137,8 @@ def joint_waves(
         _draw(population, panel.clusterings(), wanted, notes),
         population.posteriors() if wanted.eap else None,
     )
-    instruments: list[Instrument] = [own.instrument for own, _, _ in answered]
-    ends = np.cumsum([0, *(len(instrument.parts) for instrument in instruments)])
+    names = [list(map(key, own.instrument.dimensions)) for own, _, _ in answered]
+    ends = np.cumsum([0, *map(len, names)])
     results = []
     for w, ((responses, steps, covered), persons) in enumerate(zip(answered, panel.persons)):
         found, own = (
@@ -154,11 +154,11 @@ def joint_waves(
             mean, covariance = posteriors.moments(persons)
             found.mean, found.sd = mean[own], np.sqrt(covariance[own, own])
             found.gain_sd = np.full((len(own), len(persons)), np.nan)
-            for earlier, rows, _ in panel.returning(w):
-                for d, name in enumerate(responses.instrument.dimensions):
-                    if name in instruments[earlier].dimensions:
-                        a, b = own[d], ends[earlier] + instruments[earlier].dimensions.index(name)
-                        variance = covariance[a, a] + covariance[b, b] - 2 * covariance[a, b]
-                        found.gain_sd[d, rows] = np.sqrt(variance[rows].clip(0))
+            for d, name in enumerate(names[w]):
+                among = [k for k, measured in enumerate(names) if name in measured]
+                for earlier, rows, _ in panel.returning(w, among):
+                    a, b = own[d], ends[earlier] + names[earlier].index(name)
+                    variance = covariance[a, a] + covariance[b, b] - 2 * covariance[a, b]
+                    found.gain_sd[d, rows] = np.sqrt(variance[rows].clip(0))
         results.append(found)
     return results

@@ -19,7 +19,13 @@ from rasch_cli.api.options import (
 from rasch_cli.api.parameters import Input, Inputs, Names, Range, Seed
 from rasch_cli.api.responses import reading_of
 from rasch_cli.api.results import Result
-from rasch_cli.api.scored_waves import ScoredWave, add_gains, find_panel, score_blocks
+from rasch_cli.api.scored_waves import (
+    ScoredWave,
+    add_gains,
+    dimensions_of,
+    find_panel,
+    score_blocks,
+)
 from rasch_cli.api.stored_steps import metrics_in_use
 from rasch_cli.errors import InputError, Notes, UsageError, listing, refuse
 from rasch_cli.formats import limits
@@ -108,9 +114,7 @@ def score(
         add_gains(waves, panel)
     relation = "" if len(waves) == 1 else JOINT if joint else APART
     blocks = score_blocks(waves, method, plausible or 0, long, relation, call.notes)
-    dimensions = list(
-        dict.fromkeys(name for w in waves for name in w.calibration.instrument.dimensions)
-    )
+    dimensions = dimensions_of(waves)
     count = sum(wave.data.responses.scores.n_persons for wave in waves)
     call.notes.say(f"scored {count:,} persons on {listing(dimensions)}")
     shown = (

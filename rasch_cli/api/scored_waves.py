@@ -1,6 +1,6 @@
 """The waves of one run of `score`: who returns, what they gained, and the table of them all."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -43,7 +43,7 @@ MOST_RECORDED = 12
 
 @dataclass
 class ScoredWave:
-    """`record` is the design to hand on. `gains` are by dimension: the gain and its error."""
+    """`record` is the design to hand on. `gains` has each dimension's gain and error, by `key`."""
 
     label: str
     calibration: Calibration
@@ -147,11 +147,11 @@ def find_panel(waves: Sequence[ScoredWave], notes: Notes) -> Panel | None:
 
 
 def add_gains(waves: Sequence[ScoredWave], panel: Panel) -> None:
-    """Each returning person's change in measure since their previous wave, with its link error."""
+    """Each returning person's change since their last wave with the dimension, and its error."""
     found = [
         dict(
             zip(
-                wave.calibration.instrument.dimensions,
+                map(key, wave.calibration.instrument.dimensions),
                 zip(wave.calibration.metrics, wave.measures(slice(None))),
             )
         )
@@ -161,9 +161,8 @@ def add_gains(waves: Sequence[ScoredWave], panel: Panel) -> None:
         inferred = wave.inferred
         for d, (name, (metric, now)) in enumerate(found[w].items()):
             gain = wave.gains[name] = np.full((2, len(now.theta)), np.nan)
-            for earlier, rows, before in panel.returning(w):
-                if name not in found[earlier]:
-                    continue
+            among = [k for k, own in enumerate(found) if name in own and own[name][1].items.any()]
+            for earlier, rows, before in panel.returning(w, among):
                 old, then = found[earlier][name]
                 change = now.theta[rows] - then.theta[before]
                 spread = np.hypot(now.se[rows], then.se[before])
@@ -173,9 +172,23 @@ def add_gains(waves: Sequence[ScoredWave], panel: Panel) -> None:
                 gain[:, rows] = change / metric.alpha, np.hypot(spread / metric.alpha, link)
 
 
+def _spellings(names: Iterable[str]) -> dict[str, str]:
+    """By `key`, each name as it first stands."""
+    spelt: dict[str, str] = {}
+    for name in names:
+        spelt.setdefault(key(name), name)
+    return spelt
+
+
+def dimensions_of(waves: Sequence[ScoredWave]) -> list[str]:
+    return list(_spellings(n for w in waves for n in w.calibration.instrument.dimensions).values())
+
+
 def _alike(tables: list[Table]) -> list[Table]:
     """The same columns in each: text where their types differ, and blank where absent."""
-    for name in dict.fromkeys(name for table in tables for name in table):
+    spelt = _spellings(name for table in tables for name in table)
+    tables = [{spelt[key(name)]: column for name, column in table.items()} for table in tables]
+    for name in spelt.values():
         if len({table[name].type if name in table else None for table in tables}) > 1:
             for table in tables:
                 table[name] = arrow.as_text(table.get(name, constant("", len(table["id"]))))
@@ -206,18 +219,16 @@ def score_blocks(
     persons = _alike(persons)
     settings = [wave.settings(method) | ({"waves": relation} if relation else {}) for wave in waves]
     recorded = list(dict.fromkeys(name for cells in settings for name in cells))
-    dimensions = list(
-        dict.fromkeys(name for w in waves for name in w.calibration.instrument.dimensions)
-    )
+    dimensions = dimensions_of(waves)
     with_gains = any(wave.gains for wave in waves)
 
     def block(w: int, rows: slice) -> Table:
         wave, own = waves[w], {name: column[rows] for name, column in persons[w].items()}
         count, inferred, table = len(own["id"]), wave.inferred, wave.calibration
-        present = dict(zip(table.instrument.dimensions, enumerate(wave.measures(rows))))
+        present = dict(zip(map(key, table.instrument.dimensions), enumerate(wave.measures(rows))))
         blank, columns = np.full(count, np.nan), {}
         for name in dimensions:
-            d, measures = present.get(name, (None, Measures.of_nobody(count)))
+            d, measures = present.get(key(name), (None, Measures.of_nobody(count)))
             values, adjustment = np.tile(blank, (draws, 1)), blank
             if d is not None and inferred and inferred.values is not None and inferred.covered[d]:
                 place = inferred.covered[:d].sum()
@@ -229,7 +240,8 @@ def score_blocks(
             metric = None if d is None else table.metrics[d]
             columns[name] = dimension_columns(metric, measures, values, adjustment)
             if with_gains:
-                gain, error = wave.gains[name][:, rows] if name in wave.gains else (blank, blank)
+                gains = wave.gains.get(key(name))
+                gain, error = (blank, blank) if gains is None else gains[:, rows]
                 columns[name] |= {"gain": gain, "gain_se": error}
         cells = {name: constant(settings[w].get(name, ""), count) for name in recorded}
         if relation:

@@ -189,3 +189,22 @@ def test_waves_may_have_different_numbers_of_replicates(sample, here):
     assert together.se[1] == pytest.approx(alone.se[0], rel=1e-9)
     options = "--select", "a[0-9]*", "--weight", "w", *DESIGNS["fay"]
     rasch("fit-pairwise", "a.csv", "b.csv", *options).refused(3, "rw17", "only some")
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_persons_of_weight_0_need_no_place_in_the_design(sample, name, here):
+    outside = sample.head(40).assign(id=lambda t: "x" + t.id.astype(str), w=0.0)
+    outside[["zone", "half", *sample.filter(like="rw")]] = np.nan
+    found = []
+    for frame in (sample, pd.concat([outside, sample])):
+        assert fit(frame, *DESIGNS[name], "-o", "fit.csv").code == 0
+        scored = rasch("score", "--params", "fit.csv", "--plausible", 5, stdin=frame)
+        means = [scored.then("trend", "--use", use).table for use in ("wle", "plausible")]
+        found.append([*read_table("fit.csv").xi_se, means[0]["mean"][0], means[0].se[0]])
+        assert means[1].se[0] == pytest.approx(means[0].se[0], rel=0.2)
+    np.testing.assert_allclose(*found, rtol=1e-6)
+
+
+@pytest.mark.parametrize("option", ["--weight", "--cluster", "--strata", "--count", "--facet"])
+def test_a_single_column_is_not_named_by_a_pattern(sample, option):
+    rasch("fit-pairwise", "--select", "a[0-9]*", option, "zo*", stdin=sample).refused(3, "zo*")

@@ -5,7 +5,15 @@ import pandas as pd
 import pytest
 
 from rasch_cli.api import scored_waves as command
-from tests.support import rasch, read_table
+from tests.support import (
+    draw_theta,
+    frame_of,
+    instrument_of,
+    rasch,
+    read_table,
+    simulated,
+    true_table,
+)
 
 pytestmark = pytest.mark.usefixtures("waves")
 DOMAINS = ["language", "numeracy", "social", "attention", "motor"]
@@ -113,3 +121,26 @@ def test_the_seed_decides_the_draws():
     first, second = (score("--plausible", 1, "--seed", seed).table for seed in (1, 2))
     assert first.motor_theta.equals(second.motor_theta)
     assert (first.motor_pv1 != second.motor_pv1).all()
+
+
+def test_waves_may_spell_names_differently_and_rest_a_dimension(here):
+    instrument, xi = instrument_of([2] * 6, [2] * 6), np.tile(np.linspace(-1, 1, 12), 2)
+    rng, table = np.random.default_rng(3), true_table(instrument, xi).assign(scale="same")
+    theta, (first, second) = draw_theta(rng, 500, [1, 1])[0], instrument.dimensions
+    tables = (
+        table,
+        table[table.dimension == first],
+        table.assign(dimension=table.dimension.str.upper()),
+    )
+    for k, (own, column) in enumerate(zip(tables, ("sex", "Sex", "SEX"))):
+        own.to_csv(f"params{k}.csv", index=False)
+        responses = simulated(instrument, xi, theta + 0.3 * k, rng)
+        frame_of(responses, **{column: np.arange(500) % 2}).to_csv(f"wave{k}.csv", index=False)
+    files = [word for k in range(3) for word in (f"wave{k}.csv", "--params", f"params{k}.csv")]
+    scored = rasch("score", *files, "--method", "eap", "--plausible", 5, "--regress", "sex")
+    last, start = (scored.table.query(f"wave == 'wave{k}.csv'") for k in (2, 0))
+    gain = last[f"{second}_theta"].to_numpy() - start[f"{second}_theta"].to_numpy()
+    np.testing.assert_allclose(last[f"{second}_gain"], gain, atol=1e-9)
+    assert last[f"{second}_gain_se"].between(0.01, 1).all()
+    trend = scored.then("trend", "--by", "sex").table.query("source == 'wave2.csv'")
+    assert trend.change.tolist() == pytest.approx([0.6] * 4, abs=0.15)

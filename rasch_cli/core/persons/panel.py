@@ -1,6 +1,6 @@
 """Persons who return in later waves, and their responses as one sample."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -37,10 +37,12 @@ class Panel:
         for row, persons in zip(self._row, self.persons):
             row[persons] = np.arange(len(persons))
 
-    def returning(self, wave: int) -> Iterator[tuple[int, Ints, Ints]]:
-        """Each earlier wave in which some were last seen, with their rows now and then."""
+    def returning(
+        self, wave: int, among: Container[int] | None = None
+    ) -> Iterator[tuple[int, Ints, Ints]]:
+        """Each earlier wave `among` these that last saw some, with their rows now and then."""
         left = np.arange(len(self.persons[wave]))
-        for earlier in reversed(range(wave)):
+        for earlier in reversed([w for w in range(wave) if among is None or w in among]):
             then = self._row[earlier, self.persons[wave][left]]
             if (then >= 0).any():
                 yield earlier, left[then >= 0], then[then >= 0]

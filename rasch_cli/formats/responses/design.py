@@ -9,7 +9,7 @@ from rasch_cli.core.survey.variance import design_size
 from rasch_cli.errors import InputError, Notes, listing
 from rasch_cli.formats import limits
 from rasch_cli.formats.io.columns import PersonColumn, matching_columns
-from rasch_cli.model.arrays import Floats, Ints, spans
+from rasch_cli.model.arrays import Bools, Floats, Ints, spans
 from rasch_cli.model.design import DesignRecord, Replicates, SamplingDesign
 from rasch_cli.model.instrument import key
 from rasch_cli.model.responses import Responses
@@ -28,7 +28,12 @@ def require_columns(name: str, record: DesignRecord, columns: Columns) -> None:
     for option in ("weight", "cluster", "strata", "replicates", "jackknife", "count"):
         value = getattr(record, option)
         for pattern in filter(None, value if isinstance(value, tuple) else [value]):
-            if not matching_columns(columns, pattern):
+            # Only the replicates are named by a pattern.
+            if not (
+                matching_columns(columns, pattern)
+                if option == "replicates"
+                else key(pattern) in columns
+            ):
                 raise InputError(
                     f"{name} has no column {pattern}, which the sampling design names as "
                     f"--{option}. Add the column, name another, or pass --{option} none."
@@ -53,9 +58,10 @@ def read_counts(record: DesignRecord, columns: Columns) -> Ints | None:
     return counts.astype(np.int64)
 
 
-def _labels(column: PersonColumn, what: str, remedy: str) -> Ints:
+def _labels(column: PersonColumn, counted: Bools | bool, what: str, remedy: str) -> Ints:
+    """A person of weight 0 is not `counted`, and may have a blank, which stays −1."""
     labels = column.groups()[1]
-    column.refuse(labels < 0, f"{what} are blank", remedy)
+    column.refuse((labels < 0) & counted, f"{what} are blank", remedy)
     return labels
 
 
@@ -75,11 +81,12 @@ def _given_replicates(record: DesignRecord, columns: Columns, weights: Floats) -
             f"{limits.REPLICATES:,} are needed. Quote the pattern, as in 'W_FSTR*'."
         )
     factors, strays = np.empty((len(weights), len(chosen)), np.float32), []
+    rows: slice | Ints = slice(None) if weights.all() else np.flatnonzero(weights)
     for span in spans(len(chosen), _REPLICATES_AT_ONCE):
         block = np.ones((len(chosen[span]), len(weights)), np.float32)
         for row, column in zip(block, chosen[span]):
-            values = column.weights()
-            np.divide(values, weights, out=row, where=weights > 0, casting="same_kind")
+            values = (column if isinstance(rows, slice) else column.take(rows)).weights()
+            row[rows] = values / weights[rows]
             if not REPLICATE_TOTALS[0] < values.sum() / weights.sum() < REPLICATE_TOTALS[1]:
                 strays.append(column.name)
         factors[:, span] = block.T
@@ -92,10 +99,10 @@ def _given_replicates(record: DesignRecord, columns: Columns, weights: Floats) -
     return Replicates(factors, np.arange(len(weights)), multiplier)
 
 
-def _jackknife(record: DesignRecord, columns: Columns) -> Replicates:
+def _jackknife(record: DesignRecord, columns: Columns, counted: Bools | bool) -> Replicates:
     """Two replicates a zone, as TIMSS builds them: each doubles one half and drops the other."""
     zones, halves = (columns[key(name)] for name in record.jackknife)
-    zone = _labels(zones, "jackknife zones", "Give each person's zone.")
+    zone = _labels(zones, counted, "jackknife zones", "Give each person's zone.").clip(0)
     labels, half = halves.groups()
     if len(labels) != 2 or zone.max() >= limits.REPLICATES // 2:
         raise InputError(
@@ -103,24 +110,29 @@ def _jackknife(record: DesignRecord, columns: Columns) -> Replicates:
             f"then their two halves, but {zones.name} has {zone.max() + 1:,} values and "
             f"{halves.name} has {len(labels):,}."
         )
-    halves.refuse(half < 0, "jackknife halves are blank", "Give each person's half, 0 or 1.")
+    halves.refuse(
+        (half < 0) & counted, "jackknife halves are blank", "Give each person's half, 0 or 1."
+    )
     factors = 1 + np.kron(np.eye(zone.max() + 1), [[1, -1], [-1, 1]])
-    return Replicates(factors.astype(np.float32), 2 * zone + half, 0.5, per_df=2)
+    return Replicates(factors.astype(np.float32), 2 * zone + half.clip(0), 0.5, per_df=2)
 
 
 def read_design(record: DesignRecord, columns: Columns) -> SamplingDesign:
     """One entry for each row, before any counts are applied."""
     weights = columns[key(record.weight)].weights() if record.weight else None
     clusters = strata = replicates = None
+    counted = True if weights is None else weights > 0
     if record.cluster:
         remedy = "Name each person's cluster; a person sampled alone is a cluster of one."
-        clusters = _labels(columns[key(record.cluster)], "clusters", remedy)
+        clusters = _labels(columns[key(record.cluster)], counted, "clusters", remedy)
+        clusters = np.where(clusters < 0, clusters.max() + 1, clusters)
     if record.strata:
-        strata = _labels(columns[key(record.strata)], "strata", "Name each person's stratum.")
+        remedy = "Name each person's stratum."
+        strata = _labels(columns[key(record.strata)], counted, "strata", remedy).clip(0)
         if clusters is not None:  # Surveys often number their clusters afresh in each stratum.
             clusters = np.unique(strata * (clusters.max() + 1) + clusters, return_inverse=True)[1]
     if record.jackknife:
-        replicates = _jackknife(record, columns)
+        replicates = _jackknife(record, columns, counted)
     elif record.replicates and weights is not None:
         replicates = _given_replicates(record, columns, weights)
     return SamplingDesign(weights, clusters, strata, None, replicates).normalised()

@@ -35,6 +35,9 @@ class Ratings:
         own = np.where(self._unnamed, len(numbered) + np.arange(len(numbered)), numbered)
         self.person = combined([own] if wave is None else [wave, own])
         self.first = first_places(self.person)
+        for name in facets:
+            if key(name) not in raw.columns:
+                raise InputError(f"{self.name} has no column {name}. Name each facet in full.")
         self.columns = {key(name): raw.columns[key(name)] for name in facets}
         self.levels = {name: labelled(column) for name, column in self.columns.items()}
         rating = combined([self.person, *(group + 1 for _, group in self.levels.values())])
