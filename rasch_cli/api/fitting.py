@@ -21,7 +21,13 @@ from rasch_cli.core.diagnostics.delivery import diagnose
 from rasch_cli.core.diagnostics.item_rest import item_rest_correlations
 from rasch_cli.core.diagnostics.level_fit import level_fit
 from rasch_cli.core.estimation.constraints import Anchors
-from rasch_cli.core.estimation.fits import SPARSE_COUNT, Fit, Settings, to_calibration
+from rasch_cli.core.estimation.fits import (
+    SPARSE_COUNT,
+    Fit,
+    Settings,
+    centre_errors,
+    to_calibration,
+)
 from rasch_cli.core.estimation.pairwise.calibrate import refuse_routed
 from rasch_cli.core.ratings import by_rating
 from rasch_cli.core.scaling.displacement import thinned
@@ -72,6 +78,7 @@ class FitJob:
     anchoring: AnchorFile
     settings: Settings
     opposed: Bools
+    waves: list[Responses]
 
     @staticmethod
     def read(
@@ -96,7 +103,7 @@ class FitJob:
         instrument, rows = data.responses.instrument, by_rating(data.responses)
         if not marginal:
             refuse_routed(data.responses)
-        _compare_waves(rows, reading.delivery)
+        waves = _compared_waves(rows, reading.delivery)
         anchoring = AnchorFile(Anchors.none(instrument.base.layout), {}, {})
         if anchors is not None:
             anchoring = read_anchors(call.open(anchors), instrument, data.doubtful, call.notes)
@@ -104,7 +111,7 @@ class FitJob:
         if anchoring.profile is not None:
             names = files[0].name, call.name_of(anchors)  # type: ignore[arg-type]
             refuse_recoded(Profile.of_responses(rows), anchoring.profile, names, False)
-        return FitJob(call, reading, data.responses, anchoring, settings, against)
+        return FitJob(call, reading, data.responses, anchoring, settings, against, waves)
 
     @property
     def anchors(self) -> Anchors:
@@ -128,9 +135,13 @@ class FitJob:
             estimator, self.settings.model, reading.design, df=df, delivery=declared, **more
         )
         table = to_calibration(self.responses, fit, pooled, self.anchors, method, self.opposed)
+        if self.waves and not self.anchors.any():
+            from rasch_cli.core.scaling.concurrent import with_wave_errors
+
+            table = with_wave_errors(table, self.waves)
         return replace(table, p=shares(self.responses, table, self.call.notes, likelihood))
 
-    def _on_anchors_scale(self, fitted: Calibration) -> Calibration:
+    def _on_anchors_scale(self, fit: Fit, fitted: Calibration) -> Calibration:
         if not self.anchors.any():
             return fitted
         from rasch_cli.api.stored_steps import moved_items
@@ -147,7 +158,7 @@ class FitJob:
             held,
             self.call.notes,
         )
-        return self.anchoring.carry_metric(fitted, errors)
+        return self.anchoring.carry_metric(fitted, errors, centre_errors(fit, fitted))
 
     def result(
         self,
@@ -157,7 +168,7 @@ class FitJob:
         population: dict[str, Any] | None = None,
         **further: Any,
     ) -> Fitted:
-        notes, calibration = self.call.notes, self._on_anchors_scale(fitted)
+        notes, calibration = self.call.notes, self._on_anchors_scale(fit, fitted)
         joint, size = fitted.method.estimator == "marginal", self.size
         for summary in fit.summaries:
             items = counted(summary.items, "item")
@@ -189,8 +200,9 @@ class FitJob:
             )
 
 
-def _compare_waves(responses: Responses, delivery: str) -> None:
-    """Refuse a wave that is coded otherwise than one before it."""
+def _compared_waves(responses: Responses, delivery: str) -> list[Responses]:
+    """Each wave's responses, if there are several. One coded unlike an earlier one is refused."""
+    found = []
     for waves in (one for one in responses.covariates if one.role == Role.WAVE):
         profiles: list[Profile] = []
         for w, label in enumerate(waves.labels):
@@ -199,6 +211,8 @@ def _compare_waves(responses: Responses, delivery: str) -> None:
             profiles.append(Profile.of_responses(own))
             for earlier, name in zip(profiles[:-1], waves.labels):
                 refuse_recoded(profiles[-1], earlier, (label, name), both_ways=True)
+            found.append(own)
+    return found
 
 
 def _warn_about_items(responses: Responses, notes: Notes) -> Bools:

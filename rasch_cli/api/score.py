@@ -35,7 +35,7 @@ from rasch_cli.formats.responses.reading import ResponseFile, read_for_table
 from rasch_cli.formats.responses.waves import without_implied_wave
 from rasch_cli.formats.tables.latent import read_population
 from rasch_cli.formats.tables.score_table import APART, JOINT
-from rasch_cli.model.calibration import Calibration
+from rasch_cli.model.calibration import Calibration, mixed_scales
 from rasch_cli.model.design import DesignRecord
 from rasch_cli.model.instrument import key
 from rasch_cli.model.responses import Responses
@@ -78,7 +78,11 @@ def score(
         made = conversion(call.read_parameters(params[0]), reading_of(options), call.notes)
         return Result(lambda: made)
     calibrations, files = [call.read_parameters(one) for one in params], call.open_waves(responses)
-    _check_scales(calibrations)
+    refuse(
+        "the parameter tables are on different scales",
+        mixed_scales(calibrations),
+        "Put each later wave's table on the first one's scale by rasch link --to.",
+    )
     regress, keep = (without_implied_wave(names, files) for names in (regress, keep))
     parts: tuple[str, ...] = ()
     if bayesian and population is None:
@@ -163,18 +167,6 @@ def _warn_of_unseen(waves: Sequence[ScoredWave], notes: Notes) -> None:
     wholes = dict.fromkeys(item.whole for item in instrument.items)
     if unseen := [name for name in wholes if name not in seen and reading.selected(name)]:
         notes.warn(f"nobody in any wave answered these items: {listing(unseen)}")
-
-
-def _check_scales(calibrations: Sequence[Calibration]) -> None:
-    scales: dict[str, str] = {}
-    mixed = [
-        name
-        for table in calibrations
-        for name, metric in zip(table.instrument.dimensions, table.metrics)
-        if scales.setdefault(key(name), metric.scale) != metric.scale
-    ]
-    remedy = "Put each later wave's table on the first one's scale by rasch link --to."
-    refuse("the parameter tables are on different scales", list(dict.fromkeys(mixed)), remedy)
 
 
 def _read(

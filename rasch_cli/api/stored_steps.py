@@ -94,20 +94,21 @@ def metrics_in_use(
             both_ways=False,
         )
         added = moved_items(calibration, sample, among, notes)
-    metrics = []
+    metrics, answers = [], instrument.layout.item_sums(responses.base_counts)
     for part, metric, errors, same in zip(instrument.parts, calibration.metrics, added, own):
-        errors = errors.scaled(1 / metric.alpha)
-        noise, link_se = errors.noise, metric.link_se
+        errors, loadings = errors.scaled(1 / metric.alpha), calibration.shared[part.items]
+        noise = errors.noise
         if same:
-            variances = own_variances(calibration.location_se[part.items] ** 2)
+            alone = calibration.location_se[part.items] ** 2 - (loadings**2).sum(axis=1)
+            variances = own_variances(np.maximum(alone, 0))
             noise = float(np.nan_to_num(np.sqrt(variances.sum()) / len(variances)))
-        elif errors.deviations:
+        else:
+            used = answers[part.items] / answers[part.items].sum()
+            if (shared := metric.shared_errors(used @ loadings)).se:
+                metric = metric.with_link(metric.link_errors + shared)
+        link_se = metric.link_se
+        if errors.deviations:
             link_se = float(np.sqrt(np.nan_to_num(link_se) ** 2 + max(errors.se**2 - noise**2, 0)))
-        metrics.append(
-            replace(
-                metric,
-                link_se=link_se,
-                link_errors=replace(metric.link_errors + errors, noise=noise),
-            )
-        )
+        link_errors = replace(metric.link_errors + errors, noise=noise)
+        metrics.append(replace(metric, link_se=link_se, link_errors=link_errors))
     return metrics

@@ -16,6 +16,8 @@ from rasch_cli.model.link_errors import LinkErrors
 
 NAN = float("nan")
 ESTIMATORS = ("pairwise", "components", "marginal")
+# A table holds this many sources of shared error. Parts under this many logits are not handed on.
+MOST_SHARED, NEGLIGIBLE = 12, 1e-3
 
 
 def fingerprint(text: str, length: int) -> str:
@@ -62,6 +64,16 @@ class Metric:
     def with_link(self, errors: LinkErrors) -> "Metric":
         return replace(self, link_errors=errors, link_se=errors.se)
 
+    def shared_errors(self, loadings: Floats) -> LinkErrors:
+        """Of a mean location with these loadings on the sources of this fit's shared errors."""
+        return LinkErrors(
+            tuple(
+                (fingerprint(f"{self.calibration} {k}", 5), loading)
+                for k, loading in enumerate(loadings.tolist())
+                if abs(self.alpha * loading) > NEGLIGIBLE
+            )
+        )
+
     @property
     def scale(self) -> str:
         """The metric's name. Values compare only where it is the same."""
@@ -94,7 +106,9 @@ class Calibration:
     Per step: `xi`, `xi_se`, `xi_pooled`, `p`, `status`, the `extra` columns, `n_at_step`, which
     counts the responses in the category above, and `cov`, which is
        [steps, longest item] and holds the covariance with the item's own steps.
-    Per item: `n`, `location_se`. Per dimension: `metrics`. `severities` are in the steps' unit.
+    Per item: `n`, `location_se`, and `shared`, which is [items, sources] and holds the loadings of
+       the locations on errors that they share.
+    Per dimension: `metrics`. `severities` are in the steps' unit.
     """
 
     instrument: Instrument
@@ -105,6 +119,7 @@ class Calibration:
     p: Floats
     n: Floats
     location_se: Floats
+    shared: Floats
     n_at_step: Floats
     status: tuple[str, ...]
     metrics: tuple[Metric, ...]
@@ -128,6 +143,7 @@ class Calibration:
             },
             **{name: np.full(layout.n_items, NAN) for name in ("n", "location_se")},
             "cov": np.full((layout.n_steps, layout.m.max()), NAN),
+            "shared": np.zeros((layout.n_items, 0)),
             "status": ("ok",) * layout.n_steps,
             "metrics": tuple(Metric(base=name, calibration=name) for name in names),
         }
@@ -196,6 +212,7 @@ class Calibration:
             xi_se=stretch[of_step] * self.xi_se,
             cov=stretch[of_step, None] ** 2 * self.cov,
             location_se=stretch[self.instrument.dimension_of_item] * self.location_se,
+            shared=stretch[self.instrument.dimension_of_item, None] * self.shared,
             metrics=metrics,
         )
 
@@ -235,6 +252,18 @@ class Calibration:
                 for r, s in [m.aligned_constants]
             ]
         )
+
+
+def mixed_scales(tables: Sequence[Calibration]) -> list[str]:
+    """The dimensions that these tables do not all have on one scale."""
+    scales: dict[str, str] = {}
+    mixed = (
+        name
+        for table in tables
+        for name, metric in zip(table.instrument.dimensions, table.metrics)
+        if scales.setdefault(key(name), metric.scale) != metric.scale
+    )
+    return list(dict.fromkeys(mixed))
 
 
 def alignment_name(scales: Sequence[str]) -> str:

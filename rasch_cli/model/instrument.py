@@ -204,10 +204,6 @@ class Instrument:
     def split_by(self) -> list[str]:
         return list(dict.fromkeys(item.split.by for item in self.items if item.split))
 
-    @property
-    def derived(self) -> bool:
-        return any(item.split or item.members or item.facets for item in self.items)
-
     @cached_property
     def index(self) -> dict[str, int]:
         """Each item's position, by `key`."""

@@ -30,11 +30,12 @@ def test_a_drifted_item_does_not_drag_the_others_along():
     [
         (np.linspace(-0.07, 0.07, 5), 0.33, 2**0.5 * 0.33 / 6),  # Five can agree so well by luck.
         (np.linspace(-0.07, 0.07, 30), 0.33, 0),
-        (np.linspace(-0.07, 0.07, 5), 0.8, 0),
+        (np.linspace(-0.07, 0.07, 5), 0.6, 0),
+        (np.linspace(-0.13, 0.13, 5), 0.6, 2**0.5 * 0.6 / 6),
         (np.linspace(-0.4, 0.4, 5), 0.8, 2**0.5 * 0.8 / 6),
     ],
 )
 def test_an_item_left_out_adds_error_only_if_it_may_share_the_anchors_wobble(
     anchors, change, added
 ):
-    assert doubt(["q"], np.array([change]), anchors).se == pytest.approx(added)
+    assert doubt(["q"], np.array([change]), anchors, 0.004).se == pytest.approx(added)

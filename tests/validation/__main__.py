@@ -40,6 +40,7 @@ STUDIES = {
     "wave-samples": wave_designs.samples,
     "wave-chains": wave_designs.chains,
     "moving-items": wave_designs.moving_items,
+    "rotating-blocks": wave_designs.rotating_blocks,
     "raters": derived.raters,
     "rater-panels": derived.panels,
     "remedies": derived.remedies,

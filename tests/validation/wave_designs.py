@@ -1,10 +1,13 @@
 """Change between waves as survey teams design them: panels, chains, and items that move."""
 
+from itertools import product
+
 import numpy as np
 
 import rasch_cli
 from rasch_cli.errors import NotEstimable
 from rasch_cli.model.instrument import Instrument
+from tests import rotation
 from tests.support import frame_of, instrument_of, simulated
 from tests.validation.harness import claim, covered, print_table, replicate, spaced_steps
 
@@ -149,4 +152,26 @@ def moving_items():
         runs = np.array(replicate(_moved_once, RUNS, movement))
         for k, how in enumerate(("linked", "anchored", "not refitted", "concurrent")):
             _report(f"{movement}, {how}", runs[:, k], rows, low, 1, ratio=False)
+    print_table(HEADER, rows)
+
+
+ROTATIONS = {
+    "5 of 12 chained blocks kept": (12, 5, 5, 3000, True),
+    "6 of 18 items kept, wobbling by sd 0.1": (3, 1, 6, 1500, False, 0.1),
+}
+
+
+def _rotated_once(rng, design, estimator):
+    rows = rotation.changes(
+        rotation.two_waves(rng, *design), getattr(rasch_cli, f"fit_{estimator}")
+    )
+    return [_change(row.to_frame().T, rotation.GROWTH) for row in rows]
+
+
+def rotating_blocks():
+    rows = []
+    for (label, design), estimator in product(ROTATIONS.items(), ("pairwise", "marginal")):
+        runs = np.array(replicate(_rotated_once, RUNS, design, estimator), float)
+        for k, route in enumerate(rotation.ROUTES):
+            _report(f"{label}, {estimator}, {route}", runs[:, k], rows, 0.91, 1, ratio=False)
     print_table(HEADER, rows)

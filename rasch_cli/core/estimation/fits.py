@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rasch_cli.core.estimation.constraints import Anchors
+from rasch_cli.core.estimation.shared_errors import shared_loadings, stacked
 from rasch_cli.core.ratings import level_persons
+from rasch_cli.core.survey.variance import design_size
 from rasch_cli.errors import Cause, Notes, NotEstimable, counted, listing
 from rasch_cli.model.arrays import Bools, Floats
 from rasch_cli.model.calibration import Calibration, Method
@@ -129,10 +131,27 @@ def rating_counts(responses: Responses, severities: tuple[Severity, ...]) -> tup
     return tuple(replace(one, n=n) for one, n in zip(severities, counts, strict=True))
 
 
+def location_covariance(layout: Layout, covariance: Floats) -> Floats:
+    """The covariance of the items' locations, from that of their steps."""
+    return layout.item_means(layout.item_means(covariance).T)
+
+
 def centred_location_variances(layout: Layout, covariance: Floats) -> Floats:
     """The variance of each item's location less the mean location, from that of the steps."""
-    locations = layout.item_means(layout.item_means(covariance).T)
+    locations = location_covariance(layout, covariance)
     return np.diag(locations) - 2 * locations.mean(axis=0) + locations.mean()
+
+
+def centre_errors(fit: Fit, table: Calibration) -> list[float]:
+    """For each dimension, the error of its mean location over all answers."""
+    if fit.covariance is None:
+        return [np.nan] * len(table.metrics)
+    errors = []
+    for part in table.instrument.parts:
+        weights = (table.n[part.items] / part.layout.m)[part.layout.item_of_step]
+        variance = weights @ fit.covariance[part.steps, part.steps] @ weights
+        errors.append(float(np.sqrt(np.maximum(variance, 0)) / weights.sum()))
+    return errors
 
 
 def to_calibration(
@@ -163,12 +182,15 @@ def to_calibration(
     cov, location_variance = table.cov.copy(), table.location_se.copy()
     for _, steps in instrument.layout.groups:
         cov[steps, : steps.shape[1]] = fit.covariance[steps[:, :, None], steps[:, None, :]]
+    shared, df = [], design_size(responses.design, responses.scores.n_persons).df
     for part in instrument.parts:
         within = fit.covariance[part.steps, part.steps]
         location_variance[part.items] = centred_location_variances(part.layout, within)
+        shared.append(shared_loadings(location_covariance(part.layout, within), n[part.items], df))
     return replace(
         table,
         xi_se=np.sqrt(np.maximum(np.diag(fit.covariance), 0)),
         cov=cov,
+        shared=stacked(shared),
         location_se=np.sqrt(np.maximum(location_variance, 0)),
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rasch_cli.core.survey.inference import holm, largest_sd, two_sided_p
+from rasch_cli.core.survey.inference import chi_square_p, holm, largest_sd, two_sided_p
 from rasch_cli.model.arrays import Bools, Floats, Ints
 from rasch_cli.model.calibration import fingerprint
 from rasch_cli.model.instrument import key
@@ -14,8 +14,9 @@ ALPHA = 0.05
 # An item that was left out may well share the anchors' wobble if its p-value against their spread,
 # times the number of items, reaches this. Below it, that chance falls as the cube.
 PLAUSIBLE = 0.12
-# Few anchors can agree by luck. Their changes may have up to this sd, unless they rule it out.
-USUAL_WOBBLE = 0.15
+# Few anchors can agree by luck. Their changes may have up to this sd, unless they rule it out;
+# or up to this one, where they vary more than sampling explains, at this level.
+USUAL_WOBBLE, CLEAR_WOBBLE, WOBBLE_ALPHA = 0.15, 0.25, 0.1
 
 
 @dataclass(frozen=True)
@@ -66,15 +67,17 @@ def jackknife(items: list[str], shift: Floats, weights: Floats) -> LinkErrors:
     )
 
 
-def doubt(items: list[str], shift: Floats, anchors: Floats) -> LinkErrors:
+def doubt(items: list[str], shift: Floats, anchors: Floats, sampling: float) -> LinkErrors:
     """The error of leaving out these items, where they may be only the tail of a common wobble.
 
     Leaving out such an item moves the mean by its change over the number of items, and takes about
-    as much from the anchors' jackknife. `anchors` are the shifts of two or more that were kept.
+    as much from the anchors' jackknife. `anchors` are the shifts of two or more that were kept, and
+    `sampling` is the variance that sampling alone gives those.
     """
     change, kept, count = shift - anchors.mean(), len(anchors), len(anchors) + len(items)
     apart, sd = change / np.sqrt(1 + 1 / kept), max(anchors.std(ddof=1), 1e-12)
-    hidden = min(USUAL_WOBBLE, largest_sd(sd, kept - 1))
+    wobbling = chi_square_p((kept - 1) * sd**2 / max(sampling, 1e-12), kept - 1) < WOBBLE_ALPHA
+    hidden = min(CLEAR_WOBBLE if wobbling else USUAL_WOBBLE, largest_sd(sd, kept - 1))
     p_value = np.maximum(two_sided_p(apart / sd, kept - 1), two_sided_p(apart / hidden, np.inf))
     chance = np.minimum(count * p_value / PLAUSIBLE, 1) ** 3
     deviations = zip(items, (np.sqrt(2 * chance) * change / count).tolist(), chance)

@@ -1,6 +1,5 @@
 """Put a later calibration on an earlier one's scale through the items that have not drifted."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,7 +11,7 @@ from rasch_cli.core.scaling.recoding import Profile, refuse_recoded
 from rasch_cli.core.survey.inference import holm, wald_p
 from rasch_cli.errors import Cause, InputError, Notes, NotEstimable, listing, refuse
 from rasch_cli.model.arrays import Floats, Ints
-from rasch_cli.model.calibration import NAN, Calibration, Metric
+from rasch_cli.model.calibration import NAN, Calibration, Metric, mixed_scales
 from rasch_cli.model.instrument import key
 from rasch_cli.model.link_errors import LinkErrors
 
@@ -49,9 +48,12 @@ class _Side:
         variance = np.concatenate(own)
         self.variance = np.where(np.isnan(variance), [c.mean() for c in self.cov], variance)
 
-    def link_errors(self, dimension: str) -> LinkErrors:
-        place = [key(name) for name in self.instrument.dimensions].index(key(dimension))
-        return self.fitted.metrics[place].link_errors
+    def metric(self, item: int) -> Metric:
+        return self.fitted.metrics[self.instrument.dimension_of_item[item]]
+
+    def shared_errors(self, items: list[int]) -> LinkErrors:
+        """Of the mean location of these items of one dimension."""
+        return self.metric(items[0]).shared_errors(self.fitted.shared[items].mean(axis=0))
 
     def steps(self, item: int, chosen: Ints) -> tuple[Floats, Floats, float]:
         """Some of an item's steps, their covariance, and the variance of their mean."""
@@ -82,11 +84,11 @@ def _sources(new: _Side, bank: list[_Side]) -> dict[int, tuple[_Side, int, Ints,
     in which that is understated.
     """
     sources = {}
-    for i, item in enumerate(new.instrument.items):
+    for i in range(len(new.instrument.items)):
         found = [(old, *match) for old in bank if (match := _matching(new, i, old))]
         if found:
             sources[i] = min(
-                found, key=lambda one: len(one[0].link_errors(item.dimension).deviations)
+                found, key=lambda one: len(one[0].metric(one[1]).link_errors.deviations)
             )
     return sources
 
@@ -103,16 +105,14 @@ def _shape_test(change: Floats, cov: Floats, df: float) -> tuple[float, float]:
 
 
 def _earlier_metrics(new: Calibration, bank: Sequence[Calibration]) -> list[Metric]:
-    metrics: dict[str, Metric] = {}
-    mixed = [
-        name
-        for old in bank
+    metrics = {
+        key(name): metric
+        for old in reversed(bank)
         for name, metric in zip(old.instrument.dimensions, old.metrics)
-        if metrics.setdefault(key(name), metric).scale != metric.scale
-    ]
+    }
     refuse(
         "the earlier tables are on different scales, so they are not one bank",
-        list(dict.fromkeys(mixed)),
+        mixed_scales(bank),
         "Give the first wave's table, and the later waves' tables as they were linked to it.",
     )
     names = new.instrument.dimensions
@@ -197,17 +197,23 @@ def link(
                 [instrument.names[i] for i in items], shift[anchors], np.ones(len(items))
             )
             out = np.flatnonzero(~drift.anchor & ~reshaped & (sets == d))
-            errors += doubt([instrument.names[i] for i in common[out]], shift[out], shift[anchors])
+            errors += doubt(
+                [instrument.names[i] for i in common[out]],
+                shift[out],
+                shift[anchors],
+                variance[anchors].mean(),
+            )
         else:  # A single anchor has only its sampling variance.
             errors = LinkErrors(((own.calibration, float(np.sqrt(variance[anchors[0]]))),))
         errors += replace(
             levels.origin_errors([instrument.items[i] for i in items], changes), noise=0
         )
-        # Each anchor also brings the error of the table that it came from.
-        tables = Counter(sources[i][0] for i in items).items()
-        inherited = (
-            (n / len(items), old.link_errors(instrument.dimensions[d])) for old, n in tables
-        )
+        # Each anchor also brings the errors of the table that it came from.
+        inherited = [(-1.0, new.shared_errors(items))]
+        for old in bank:
+            if places := [sources[i][1] for i in items if sources[i][0] is old]:
+                brought = old.metric(places[0]).link_errors + old.shared_errors(places)
+                inherited.append((len(places) / len(items), brought))
         total = float(np.nan_to_num(own.link_shift) - shift[anchors].mean())
         moved = replace(own, base=target.base, link_shift=total)
         metrics.append(moved.with_link(errors + LinkErrors.combined(inherited)))

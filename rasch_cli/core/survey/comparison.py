@@ -170,9 +170,10 @@ def _link_variance(now: _Domain, then: _Domain) -> Floats:
     return np.maximum(np.square(apart) - (a * errors[0].noise) ** 2 - (b * errors[1].noise) ** 2, 0)
 
 
-def _change_variance(
+def _change_error(
     now: _Domain, then: _Domain, shared: tuple[Ints, Ints], products: list[Floats]
-) -> Floats:
+) -> tuple[Floats, Floats]:
+    """And its degrees of freedom, which are few where it rests on a link through few items."""
     sampling, imputation = now.sampling + then.sampling, now.imputation + then.imputation
     simulation = now.between / len(now.wave.values) + then.between / len(then.wave.values)
     if now.wave.joint and now.wave.joint == then.wave.joint:
@@ -185,7 +186,10 @@ def _change_variance(
         # Waves drawn apart hide how alike their persons are, which the influence values do not.
         a, b = now.influence()[1], then.influence()[1]
         variance[0] = max(a @ a + b @ b - 2 * a[shared[0]] @ b[shared[1]], 0) + simulation[0]
-    return variance + _link_variance(now, then)
+    variances = np.array([variance, _link_variance(now, then)])
+    apart = now.wave.link_errors + then.wave.link_errors.scaled(-1)
+    df = combined_df(variances, np.array([[now.df], [apart.df]]))
+    return np.sqrt(variances.sum(axis=0)), df
 
 
 def compare(
@@ -224,6 +228,8 @@ def compare(
     for w, base in bases.items():
         found[w].change = found[w].estimate - found[base].estimate
         if domains[w].supported and domains[base].supported:
-            variance = _change_variance(domains[w], domains[base], shared[w], products[w])
-            found[w].change_se = np.sqrt(variance)
+            found[w].change_se, df = _change_error(
+                domains[w], domains[base], shared[w], products[w]
+            )
+            found[w].df = np.fmin(found[w].df, df)
     return found

@@ -85,6 +85,7 @@ _LABELS = {
 _PATTERNS = {
     r"pv(\d+)": r"Plausible value \1",
     r"cov_(\d+)": r"Covariance with the item's step \1",
+    r"location_shared_(\d+)": r"Loading of the location on shared error \1",
     r"cor_(.+)(?<!_se)": r"Correlation with \1",
     r"fit_(?!residual)(.+)": r"Setting of the fit: \1",
     r"(.+:\d+)": r"Covariance with \1",

@@ -15,7 +15,7 @@ from rasch_cli.formats.io.small_table import SmallTable
 from rasch_cli.formats.io.sources import InputFile
 from rasch_cli.formats.tables.derived_record import read_severities
 from rasch_cli.formats.tables.link_errors import stored_link_errors
-from rasch_cli.formats.tables.parameters import calibration_of, open_steps
+from rasch_cli.formats.tables.parameters import calibration_of, open_steps, read_shared
 from rasch_cli.model.arrays import Floats
 from rasch_cli.model.calibration import Calibration, Metric, steps_fingerprint
 from rasch_cli.model.instrument import Instrument, key, level_key
@@ -35,21 +35,22 @@ class AnchorFile:
     errors: dict[int, tuple[float, float]]
     profile: Profile | None = None
 
-    def _sampling_se(self, calibration: Calibration, d: int) -> float:
+    def _sampling_variance(self, calibration: Calibration, d: int, centre: float) -> float:
         """Of the anchors' mean location, in their own sample and in this one."""
-        dimension_of = calibration.instrument.dimension_of_item
-        variances = [
-            se**2 * (1 + np.nan_to_num(n / calibration.n[i], nan=1.0))
-            for i, (se, n) in self.errors.items()
-            if dimension_of[i] == d
-        ]
-        return float(np.sqrt(np.nansum(variances)) / len(variances))
+        items = [i for i in self.errors if calibration.instrument.dimension_of_item[i] == d]
+        se, n = np.transpose([self.errors[i] for i in items])
+        variances = (se / len(items)) ** 2
+        here = np.nansum(variances * np.nan_to_num(n / calibration.n[items], nan=1.0))
+        return float(np.nansum(variances) + np.fmax(here, centre**2))
 
-    def carry_metric(self, calibration: Calibration, displaced: list[LinkErrors]) -> Calibration:
+    def carry_metric(
+        self, calibration: Calibration, displaced: list[LinkErrors], centres: list[float]
+    ) -> Calibration:
         """Put a fit made with these anchors on the metric that they came from.
 
         `displaced` is each dimension's error from its anchors' displacement, in logits. Few anchors
-        can agree by luck, so it is raised to what sampling alone would give.
+        can agree by luck, so it is raised to what sampling alone would give. That is at least
+        `centres`, the fit's own error of the mean location of all of a dimension's items.
         """
         moved = calibration.on_metrics(
             [self.metrics.get(d, Metric()) for d in range(len(displaced))]
@@ -57,7 +58,8 @@ class AnchorFile:
         metrics = list(moved.metrics)
         for d, target in self.metrics.items():
             own = displaced[d].scaled(target.r)
-            rest = np.sqrt(max(self._sampling_se(moved, d) ** 2 - own.se**2, 0))
+            sampling = self._sampling_variance(moved, d, target.r * centres[d])
+            rest = np.sqrt(max(sampling - own.se**2, 0))
             errors = own + LinkErrors(((metrics[d].calibration, float(rest)),)) + target.link_errors
             metrics[d] = replace(metrics[d], base=target.base)
             metrics[d] = metrics[d].with_link(errors) if errors.se else metrics[d]
@@ -97,13 +99,16 @@ def _profile(table: SmallTable) -> Profile | None:
 
 
 def _completed(table: SmallTable, metric: Metric, rows: list[int]) -> Metric:
-    """With what these rows say of the metric's link, alignment and reporting map."""
+    """With what these rows say of the metric's errors, alignment and reporting map."""
     texts = {name: table.texts(name) for name in ("link_errors", "calibration", "alignment")}
     parts, name, alignment = (max(cells[row] for row in rows) for cells in texts.values())
     multiply, add = (table.numbers(column)[rows[0]] for column in ("multiply", "add"))
+    items, source = table.names("item"), replace(metric, calibration=name or metric.base)
+    loadings = read_shared(table)[list({items[row]: row for row in rows}.values())].mean(axis=0)
+    linked = stored_link_errors(table.name, parts, metric.link_se, source.calibration)
     return replace(
         metric,
-        link_errors=stored_link_errors(table.name, parts, metric.link_se, name or metric.base),
+        link_errors=linked + source.shared_errors(loadings),
         alignment=alignment,
         multiply=float(np.nan_to_num(multiply, nan=1.0)),
         add=float(np.nan_to_num(add)),

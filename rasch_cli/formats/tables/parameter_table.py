@@ -15,12 +15,13 @@ from rasch_cli.formats.tables.design_record import IN_PARAMETERS, record_cells
 from rasch_cli.formats.tables.link_errors import format_link_errors
 from rasch_cli.formats.tables.marking_record import MARKING, marking_columns
 from rasch_cli.formats.tables.schema import COUNT, NUMBER, TEXT, WORD, Schema, with_errors
-from rasch_cli.model.calibration import ESTIMATORS, Calibration, alignment_name
+from rasch_cli.model.calibration import ESTIMATORS, MOST_SHARED, Calibration, alignment_name
 from rasch_cli.model.instrument import Instrument
 
 # The latest format. A table that uses nothing of it is written as format 1.
 FORMAT = 2
 LINK_ERROR_CHARACTERS = 100_000
+SHARED = tuple(f"location_shared_{k + 1}" for k in range(MOST_SHARED))
 METRIC_NUMBERS = ("alpha", "r", "s", "latent_sd", "link_se", "link_shift")
 PARAMETERS = Schema(
     "parameters",
@@ -58,6 +59,7 @@ PARAMETERS = Schema(
         "multiply": NUMBER,
         "add": NUMBER,
         "link_errors": TEXT,
+        **dict.fromkeys(SHARED, NUMBER),
         "fit_shape": WORD,
         "fit_delivery": WORD,
         "fit_df": COUNT,
@@ -123,6 +125,7 @@ def _optional_columns(calibration: Calibration) -> Table:
     columns: Table = {name: cells for name, cells in texts.items() if any(cells)}
     if np.isfinite(calibration.n_at_step).any():
         columns["n_at_step"] = calibration.n_at_step
+    columns |= dict(zip(SHARED, calibration.shared[instrument.layout.item_of_step].T))
     if any(metric.rescaled for metric in calibration.metrics):
         columns |= {name: calibration.per_step(name) for name in ("multiply", "add")}
     return columns

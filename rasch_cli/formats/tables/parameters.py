@@ -27,6 +27,7 @@ from rasch_cli.formats.tables.parameter_table import (
     FORMAT,
     METRIC_NUMBERS,
     PARAMETERS,
+    SHARED,
     SINCE_FORMAT_2,
 )
 from rasch_cli.model.arrays import Floats, Ints
@@ -199,6 +200,17 @@ def _in_range(table: SmallTable, column: str, high: float = LARGEST**2) -> Float
     return values
 
 
+def read_shared(table: SmallTable) -> Floats:
+    """[rows, sources]: the loadings on shared errors, with 0 for a blank."""
+    count = max((k + 1 for k, column in enumerate(SHARED) if table.has(column)), default=0)
+    loadings = np.zeros((len(table), count))
+    for k, column in enumerate(SHARED[:count]):
+        values = table.numbers(column)
+        table.refuse_rows(np.abs(values) > LARGEST, column, f"{column} is out of range")
+        loadings[:, k] = np.nan_to_num(values)
+    return loadings
+
+
 def calibration_of(table: SmallTable) -> Calibration:
     instrument, order, members = _instrument(table)
     severities, levels = severities_for(table, instrument)
@@ -230,6 +242,7 @@ def calibration_of(table: SmallTable) -> Calibration:
         p=_in_range(table, "p", 1 + 1e-9)[order],
         n=_in_range(table, "n")[first],
         location_se=_in_range(table, "location_se")[first],
+        shared=read_shared(table)[first],
         n_at_step=_in_range(table, "n_at_step")[order],
         status=tuple(status[row] or "ok" for row in order),
         metrics=_metrics(table, instrument, order),
