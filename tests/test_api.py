@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import pickle
 import re
 import subprocess
 import sys
@@ -89,6 +90,87 @@ def test_a_frame_s_index_names_its_persons():
     for indexed in (frame.set_index("id"), frame.set_index("id").rename_axis(None)):
         scores = rasch_cli.score(indexed, params="scale1.csv").table
         assert scores.id.tolist() == frame.id.tolist()
+
+
+def test_an_index_level_is_read_though_another_is_also_a_column():
+    frame = pd.read_csv("wave1.csv")
+    indexed = frame.set_index("school").set_index("id", drop=False, append=True)
+    scores = rasch_cli.score(indexed, params="scale1.csv", keep="school").table
+    assert scores.id.tolist() == frame.id.tolist()
+    assert scores.school.tolist() == frame.school.tolist()
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        lambda cells: cells.astype("category"),
+        lambda cells: cells.astype("Int8"),
+        lambda cells: cells.astype("int64[pyarrow]"),
+        lambda cells: cells.astype(pd.SparseDtype(float)),
+        lambda cells: cells.astype(object).replace(9, "NA").astype("category"),
+    ],
+)
+def test_a_column_s_type_changes_no_step(stored):
+    frame = pd.read_csv("wave1.csv").assign(unused=1j)
+    for item in frame.filter(like="motor"):
+        frame[item] = stored(frame[item])
+    fit = rasch_cli.fit_pairwise(frame, items="items.csv")
+    np.testing.assert_allclose(fit.table.xi, read_table("fit1.csv").xi, rtol=1e-12)
+
+
+def test_bands_and_periods_are_groups_under_their_printed_names():
+    frame = pd.read_csv("wave1.csv")
+    frame["band"] = pd.cut(frame.index % 3, [-1, 0, 1])
+    frame["month"] = pd.Period("2026-03")
+    scores = rasch_cli.score(frame, params="scale1.csv", keep="band,month").table
+    assert scores.band[:3].tolist() == ["(-1, 0]", "(0, 1]", ""]
+    assert set(scores.month) == {"2026-03"}
+
+
+@pytest.mark.parametrize("command", CALLS)
+def test_a_result_survives_pickling(command, tmp_path):
+    result = called(command)
+    copy = pickle.loads(pickle.dumps(result))
+    assert (repr(copy), copy.notes) == (repr(result), result.notes)
+    for name in re.findall(r" (\w+)", repr(result)):
+        pd.testing.assert_frame_equal(getattr(copy, name), getattr(result, name), check_exact=True)
+    for ending in ("csv", "xlsx"):
+        result.write(first := tmp_path / f"first.{ending}")
+        copy.write(second := tmp_path / f"second.{ending}")
+        assert first.read_bytes() == second.read_bytes()
+
+
+def test_a_table_that_a_result_lacks_is_named():
+    fit = rasch_cli.fit_pairwise("wave1.csv", items="items.csv")
+    assert hasattr(fit, "summary") and not hasattr(fit, "facet_table")
+    with pytest.raises(rasch_cli.UsageError, match="sumary, only table, summary, covariance"):
+        fit.arrow("sumary")
+
+
+def test_a_notebook_is_offered_a_figure_in_its_own_format():
+    svg, png = (rasch_cli.plot("information", "scale1.csv", format=f) for f in ("svg", "png"))
+    assert (svg._repr_svg_().encode(), svg._repr_png_()) == (svg.content, None)
+    assert (png._repr_svg_(), png._repr_png_()) == (None, png.content)
+
+
+def test_several_tables_may_come_as_a_list():
+    table = rasch_cli.evaluate(["fit1.csv", "scale1.csv"]).table
+    pd.testing.assert_frame_equal(table, rasch_cli.evaluate("fit1.csv", "scale1.csv").table)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"missing": {"motor1": 4}}, "--missing takes some text"),
+        ({"plausible": True}, "--plausible takes a whole number"),
+        ({"keep": ROOT}, "--keep takes some text"),
+        ({"weight": pd.Series([1.0, 2.0])}, "--weight takes some text, not this Series"),
+        ({"params": pa.chunked_array([[1.0]])}, "ChunkedArray is not a table"),
+    ],
+)
+def test_a_value_of_another_kind_is_not_guessed_at(options, message):
+    with pytest.raises(rasch_cli.UsageError, match=message):
+        rasch_cli.score("wave1.csv", **{"params": "scale1.csv"} | options)
 
 
 def test_refusals_are_exceptions_and_warnings_are_warnings():

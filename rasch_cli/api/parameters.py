@@ -6,7 +6,7 @@ The same annotations check a Python caller's arguments and give the command line
 import csv
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from os import PathLike, fspath
@@ -82,14 +82,18 @@ class Parameter:
             return self._one(value)
         if isinstance(value, str) and self.kind in ("names", "numbers"):
             value = split_commas(value)
+        if self.variadic and len(value) == 1 and isinstance(value[0], list | tuple):
+            [value] = value
         is_table = self.kind.startswith("input") and not isinstance(value, list | tuple)
-        single = is_table or isinstance(value, str | Real)
+        single = is_table or isinstance(value, str | Mapping) or not isinstance(value, Iterable)
         values = [self._one(one) for one in ([value] if single else value)]
         return tuple(values if self.kind.startswith("input") else dict.fromkeys(values))
 
     def _refuse(self, value: Any, wanted: str) -> UsageError:
         name = self.name.upper() if self.positional else self.flag
-        return UsageError(f"{name} takes {wanted}, not {repr(value)[:60]}.")
+        given = repr(value)
+        given = f"this {type(value).__name__}" if "\n" in given else given[:60]
+        return UsageError(f"{name} takes {wanted}, not {given}.")
 
     def _one(self, value: Any) -> Any:
         if self.kind.startswith("input"):
@@ -119,7 +123,8 @@ class Parameter:
         except (TypeError, ValueError, OverflowError):
             raise self._refuse(value, wanted) from None
         inside = math.isfinite(number) and bounds.low <= number <= bounds.high
-        if not inside or number >= bounds.below or (whole and not isinstance(value, Integral)):
+        wrong_kind = isinstance(value, bool) or (whole and not isinstance(value, Integral))
+        if not inside or number >= bounds.below or wrong_kind:
             raise self._refuse(value, wanted)
         return int(value) if whole else number
 

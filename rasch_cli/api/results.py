@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
+from functools import partial
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from rasch_cli.core.numerics.parallel import own_threads
-from rasch_cli.errors import UsageError
+from rasch_cli.errors import UsageError, listing
 from rasch_cli.formats.io.outputs import Outputs
 from rasch_cli.formats.io.writers import Table, arrow_table, ending_of, write_table
 
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
 # Makes a table, whole or in blocks of rows. It neither refuses nor warns, and gives the same table
 # every time.
 Maker: TypeAlias = Callable[[], Table | Iterable[Table]]
+
+
+class NoSuchTable(UsageError, AttributeError):
+    """Also an AttributeError, so that `hasattr` and a notebook's inspector pass over it."""
 
 
 class Frame:
@@ -48,8 +53,11 @@ class Result:
 
     def blocks(self, name: str = "table") -> Iterable[Table]:
         if name not in self._makers:
-            needs = getattr(type(self), name).needs
-            raise UsageError(f"there is no {name.removesuffix('_table')} table without {needs}.")
+            frame = getattr(type(self), name, None)
+            if not isinstance(frame, Frame):
+                raise NoSuchTable(f"there is no table {name}, only {listing(self._makers)}.")
+            kind = name.removesuffix("_table")
+            raise NoSuchTable(f"there is no {kind} table without {frame.needs}.")
         made = self._makers[name]()
         return [made] if isinstance(made, dict) else made
 
@@ -89,6 +97,15 @@ class Result:
                 write_table(self.blocks(name), fspath(path), stream)
             outputs.commit()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Makers are closures, so a pickle holds every table ready made."""
+        makers: dict[str, Maker] = {}
+        for name in self._makers:
+            table = self.arrow(name)
+            columns = [cells.combine_chunks() for cells in table.columns]
+            makers[name] = partial(dict, list(zip(table.column_names, columns)))
+        return vars(self) | {"_makers": makers}
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {', '.join(self._makers)}>"
 
@@ -107,6 +124,13 @@ class Document:
             with outputs.open(fspath(path)) as stream:
                 stream.write(self.content)
             outputs.commit()
+
+    def _repr_svg_(self) -> str | None:
+        """A notebook shows a figure through this method or the next."""
+        return self.content.decode() if self.format == "svg" else None
+
+    def _repr_png_(self) -> bytes | None:
+        return self.content if self.format == "png" else None
 
     def __repr__(self) -> str:
         return f"<Document: {len(self.content):,} bytes of {self.format}>"
