@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import rasch_cli
 from rasch_cli.api import scored_waves as command
 from tests.support import (
     draw_theta,
@@ -144,3 +145,15 @@ def test_waves_may_spell_names_differently_and_rest_a_dimension(here):
     assert last[f"{second}_gain_se"].between(0.01, 1).all()
     trend = scored.then("trend", "--by", "sex").table.query("source == 'wave2.csv'")
     assert trend.change.tolist() == pytest.approx([0.6] * 4, abs=0.15)
+
+
+def test_flexible_values_vary_as_much_as_runs_with_other_seeds():
+    """A tenth of these persons lie far above the items, which leaves the tail open."""
+    rng, instrument = np.random.default_rng(0), instrument_of([2] * 5)
+    theta = rng.normal(0, 1, 1500) + 5 * (rng.random(1500) < 0.1)
+    frame = frame_of(simulated(instrument, np.tile([-0.5, 0.5], 5), theta[:, None], rng))
+    fit = rasch_cli.fit_pairwise(frame)
+    tables = (rasch_cli.score(frame, params=fit, plausible=5, seed=k).table for k in range(12))
+    sds = np.array([table.filter(like="_pv").std() for table in tables])
+    between_runs, within_runs = sds.mean(axis=1).var(ddof=1), sds.var(axis=1, ddof=1).mean()
+    assert between_runs < 2.5 * within_runs / 5

@@ -27,7 +27,7 @@ def _classes(structure: Structure, group: Ints, cluster: Ints, least: int) -> In
 
 
 class ClusterEffects:
-    """`effects` is [clusters, D], and `between` the starting covariance of each group's effects.
+    """`effects` is [clusters, D], and `share` the part of the variance that they start with.
 
     Weights count twice. Within a cluster they add up to its effective size, and between clusters
     a cluster weighs its persons' mean weight (Pfeffermann and others, 1998).

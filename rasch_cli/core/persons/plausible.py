@@ -28,6 +28,9 @@ BURN_IN, SPACING = (12, 50), (4, 6)
 # Where a quarter of the persons have no dimension this reliable, the parameters move slowly, and
 # both counts are at least these.
 RELIABLE, SLOW_BURN_IN, SLOW_SPACING = 0.55, 24, 12
+# A mixture's tails wander for hundreds of rounds, so values from one chain would agree too well.
+# Each value has its own chain, as far as all chains hold this many θ. There are at least two.
+CHAIN_CELLS, FEWEST_CHAINS = 200_000, 2
 BLOCK_CELLS = 150_000
 # The interweaving move needs this much information, in persons measured to within a logit.
 LEAST_INFORMATION = 15.0
@@ -106,6 +109,7 @@ class _Sampler:
         self.centres[self.shapes.of_group] = start.group_moments[1] + 0.01 * np.eye(len(self.theta))
         self.centres *= within
         self.group_shares = structure.shares
+        self._locations: Floats | None = None
         if self.terms.shape[1]:
             self.plain_roots = [
                 self._inverse_root(self.overall_weights, free) for free in self.free
@@ -142,6 +146,17 @@ class _Sampler:
         for one in self.clusterings:
             located += self._spread(one.effects, one.cluster)
         return located
+
+    def advance(self, learning: bool) -> None:
+        """One round: the population given θ, if it is being learnt and θ is drawn, and then θ."""
+        last = self._locations
+        if last is not None and learning:
+            residuals = self.theta - last
+            self.interweave(residuals)
+            self.draw_shapes(residuals)
+            self.draw_locations(residuals)
+        self._locations = self.locations()
+        self.draw_persons(self._locations, always=last is None)
 
     def draw_persons(self, locations: Floats, always: bool = False) -> None:
         log_weights = np.log(self.shares) + np.linalg.slogdet(self.precisions)[1] / 2
@@ -307,26 +322,21 @@ def plausible_values(
 
     Each of the `clusterings` has its own effects, as where pupils move on to other schools.
     """
-    learning = population.search is not None
-    sampler = _Sampler(
-        population, clusterings if clusterings and learning else (), _seed(population, seed)
-    )
-    mixed = population.flexible_groups > 0
+    learning, mixed = population.search is not None, population.flexible_groups > 0
     burn_in, spacing = BURN_IN[mixed], SPACING[mixed]
     if learning and _tells_little(population):
         burn_in, spacing = max(burn_in, SLOW_BURN_IN), SLOW_SPACING
-    values = np.empty((len(sampler.theta), count, len(sampler.order)), np.float32)
-    rounds = burn_in + spacing * (count - 1) + 1
-    for round_ in range(rounds):
-        notes.progress(f"drawing plausible values: round {round_ + 1} of {rounds}")
-        locations = sampler.locations()
-        sampler.draw_persons(locations, always=round_ == 0)
-        drawn, between = divmod(round_ - burn_in, spacing)
-        if drawn >= 0 and not between:
-            values[:, drawn, sampler.order] = sampler.theta
-        if learning:
-            residuals = sampler.theta - locations
-            sampler.interweave(residuals)
-            sampler.draw_shapes(residuals)
-            sampler.draw_locations(residuals)
+    size, persons = len(population.normal.posterior.parts), len(population.normal.pattern)
+    values, seeds = np.empty((size, count, persons), np.float32), [_seed(population, seed)]
+    if mixed:
+        seeds = seeds[0].spawn(min(count, max(FEWEST_CHAINS, CHAIN_CELLS // (size * persons))))
+    for own, draws in zip(seeds, np.array_split(np.arange(count), len(seeds))):
+        sampler = _Sampler(population, clusterings if clusterings and learning else (), own)
+        for draw in draws.tolist():
+            rounds = burn_in + 1 if draw == draws[0] else spacing
+            for round_ in range(rounds):
+                notes.progress(f"drawing plausible value {draw + 1} of {count}: round {round_ + 1}")
+                sampler.advance(learning)
+            values[:, draw, sampler.order] = sampler.theta
+        del sampler  # Two would not fit where one just does.
     return values
