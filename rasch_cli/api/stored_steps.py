@@ -13,6 +13,7 @@ from rasch_cli.core.ratings import by_rating
 from rasch_cli.core.scaling.displacement import FEWEST_ANSWERS, displacement, thinned
 from rasch_cli.core.scaling.drift import own_variances
 from rasch_cli.core.scaling.levels import level_changes, origin_errors
+from rasch_cli.core.scaling.own_sample import own_sample
 from rasch_cli.core.scaling.recoding import Profile, refuse_recoded
 from rasch_cli.errors import Notes, NotEstimable, listing
 from rasch_cli.model.arrays import Bools
@@ -20,27 +21,6 @@ from rasch_cli.model.calibration import Calibration, Metric
 from rasch_cli.model.facets import Severity
 from rasch_cli.model.link_errors import LinkErrors
 from rasch_cli.model.responses import Responses
-
-
-def _own_sample(calibration: Calibration, responses: Responses) -> Bools:
-    """The dimensions in which these are the responses that the table was fitted to."""
-    instrument, layout, counts = (
-        calibration.instrument,
-        calibration.instrument.layout,
-        responses.counts,
-    )
-    if responses.weights is not None and not responses.weights.all():
-        counted = 1.0 * (responses.weights > 0)
-        counts = responses.scores.category_counts(responses.instrument.layout, counted)
-    counts = responses.instrument.base_counts(counts)
-    answers = layout.item_sums(counts)
-    same = (answers == calibration.n)[layout.item_of_step]
-    stored = calibration.n_at_step
-    if np.isnan(stored).any() and not calibration.method.design.weight:
-        stored = Profile.of_table(calibration).counts[layout.score > 0]
-    same &= ~(np.abs(stored - counts[layout.score > 0]) > 0.01)
-    same |= (answers == 0)[layout.item_of_step]
-    return np.array([same[part.steps].all() for part in instrument.parts])
 
 
 def _severities_now(responses: Responses) -> Iterator[Severity]:
@@ -82,7 +62,7 @@ def metrics_in_use(
 
     `link_se` leaves out what sampling alone displaces, since a mean's sampling error holds that.
     """
-    instrument, own = calibration.instrument, _own_sample(calibration, responses)
+    instrument, own = calibration.instrument, own_sample(calibration, responses)
     among = ~own[instrument.dimension_of_item]
     added = [LinkErrors()] * len(own)
     if among.any() and responses.scores.n_persons >= FEWEST_ANSWERS:

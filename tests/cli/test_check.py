@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import rasch_cli
 from rasch_cli.api import check as api
 from rasch_cli.core.simulation import draw_item
 from rasch_cli.reporting import wording
@@ -390,3 +391,17 @@ def test_an_item_with_flagged_dif_is_not_also_said_to_have_too_little(here):
     assert {"large", "small"} <= set(table.query("item == 'a5'").uniform)
     assert "too small for a flag" not in result.err
     assert b"too little for a flag" not in rasch("report", stdin=table).out
+
+
+def test_the_item_trait_test_of_new_answers_allows_for_the_table_s_error():
+    """The steps come from 300 persons, and are held against 3,000 others."""
+    rng, instrument = np.random.default_rng(0), instrument_of([3] * 8)
+    xi, ratios = np.add.outer(np.linspace(-1, 1, 8), [-1, 0, 1]).ravel(), []
+    for _ in range(15):
+        fitted, new = (
+            frame_of(simulated(instrument, xi, rng.normal(0, 1.2, (n, 1)), rng))
+            for n in (300, 3000)
+        )
+        table = rasch_cli.check(new, params=rasch_cli.fit_pairwise(fitted)).table
+        ratios.append(table.chisq_conditional.sum() / table.df.sum())
+    assert np.mean(ratios) == pytest.approx(1, abs=0.15)

@@ -14,12 +14,12 @@ from rasch_cli.core.diagnostics.item_fit import (
     TESTS_PER_ITEM,
     Known,
     Sums,
-    class_intervals,
     freedom_share,
     item_fit,
     item_sums,
 )
 from rasch_cli.core.diagnostics.item_rest import item_rest_correlations
+from rasch_cli.core.diagnostics.item_trait import class_intervals
 from rasch_cli.core.diagnostics.population import GridPopulation, fit_population
 from rasch_cli.core.diagnostics.reliability import Reliability, reliability
 from rasch_cli.core.diagnostics.residuals import Residuals, Scale
@@ -28,6 +28,7 @@ from rasch_cli.core.numerics.matrices import error_precision
 from rasch_cli.core.numerics.parallel import ordered_map
 from rasch_cli.core.persons.wle import wle
 from rasch_cli.core.ratings import by_rating
+from rasch_cli.core.scaling.own_sample import own_sample
 from rasch_cli.errors import Notes
 from rasch_cli.model.arrays import Bools, Floats
 from rasch_cli.model.calibration import Calibration
@@ -130,6 +131,7 @@ def run_checks(
         return [_scale(responses, xi, *own) for own in zip(parts, routed, strict=True)]
 
     notes.progress("measuring persons")
+    fitted_here = own_sample(calibration, responses)
     whole = Responses(responses.instrument, responses.scores)
     responses, persons, parts = by_rating(whole), measured(whole), calibration.instrument.parts
     found = persons if responses is whole else measured(responses)
@@ -142,9 +144,11 @@ def run_checks(
     fits, components = [], []
     for d, (part, scale, population) in enumerate(zip(parts, scales, populations)):
         parameters.append(fitted_parameters(calibration, part))
+        alpha = calibration.metrics[d].alpha
         known = Known(
             rest[part.items],
-            calibration.location_se[part.items] * calibration.metrics[d].alpha,
+            calibration.location_se[part.items] * alpha,
+            None if fitted_here[d] else np.nan_to_num(calibration.cov[part.steps]) * alpha**2,
             parameters[-1],
             population.reliability if population else 0.0,
         )

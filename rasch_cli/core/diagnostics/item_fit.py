@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from rasch_cli.core.diagnostics.evidence import Verdicts, deviate
+from rasch_cli.core.diagnostics.item_trait import MOST_INTERVALS, item_trait
 from rasch_cli.core.diagnostics.keying import opposed_items
 from rasch_cli.core.diagnostics.residuals import FIXED, Residuals, Scale, ratio
-from rasch_cli.core.survey.inference import chi_square_p
 from rasch_cli.model.arrays import Floats, Ints
 
 # A flag needs one of these sizes as well as clear evidence.
@@ -19,9 +19,6 @@ MOST_DISPLACEMENT = 0.43
 LEAST_RELIABILITY = 0.4
 # Of infit on both sides, and of outfit and discrimination on one.
 TESTS_PER_ITEM = 4
-MOST_INTERVALS, PERSONS_PER_INTERVAL = 10, 50
-# With less variance than this, a class interval's total is too far from normal for a chi-square.
-LEAST_INTERVAL_VARIANCE = 0.5
 
 Sums = dict[str, Floats]
 
@@ -31,10 +28,12 @@ class Known:
     """What a dimension's tests need beside its residuals.
 
     `location_se` is the calibration's, in logits, and `parameters` counts those that it fitted.
+    `cov` is its steps' too, unless it was fitted to these very answers.
     """
 
     item_rest: Floats
     location_se: Floats
+    cov: Floats | None
     parameters: int
     reliability: float
 
@@ -45,18 +44,6 @@ class ItemFit:
 
     statistics: dict[str, Floats]
     verdicts: Verdicts
-
-
-def class_intervals(scale: Scale) -> Ints:
-    """Each person's interval, from 0: equal shares of the measures in order, with ties together."""
-    counted = scale.informative
-    interval, count = np.zeros(len(counted), np.int8), int(counted.sum())
-    _, which, ties = np.unique(
-        scale.measures.theta[counted].round(9), return_inverse=True, return_counts=True
-    )
-    intervals = int(np.clip(count // PERSONS_PER_INTERVAL, 2, MOST_INTERVALS))
-    interval[counted] = ((2 * np.cumsum(ties) - ties) * intervals // (2 * max(count, 1)))[which]
-    return interval
 
 
 def item_sums(block: Residuals, interval: Ints) -> Sums:
@@ -111,28 +98,6 @@ def fit_residual(z2: Floats, z2_variance: Floats, freedom: Floats) -> Floats:
     return ratio(freedom * excess, np.sqrt(np.maximum(z2_variance, 0)))
 
 
-def _item_trait(sums: Sums) -> dict[str, Floats]:
-    """Σ (observed − expected)² / variance over the class intervals.
-
-    At the estimates it grows with the sample even for an item that fits, so `p` belongs to the
-    conditional form. That is taken about the item's own total, which the fit has used.
-    """
-    d, c, v = sums["d_by_interval"], sums["c_by_interval"], sums["v_by_interval"]
-    used = c >= LEAST_INTERVAL_VARIANCE
-    df = np.where(used.sum(axis=0) > 1, used.sum(axis=0) - 1, np.nan)
-
-    def summed(values: Floats) -> Floats:
-        return np.where(used, values, 0).sum(axis=0) + 0 * df
-
-    conditional = np.maximum(summed(ratio(d * d, c)) - ratio(summed(d) ** 2, summed(c)), 0)
-    return {
-        "chisq": summed(ratio((d + sums["bias_by_interval"]) ** 2, v)),
-        "df": df,
-        "chisq_conditional": conditional,
-        "p": np.array([chi_square_p(*pair) for pair in zip(conditional, df)]),
-    }
-
-
 def _discrimination(sums: Sums) -> tuple[Floats, Floats, Floats]:
     """The slope on θ after one scoring step from 1, its error, and the score test's deviate."""
     d, c, third = (sums[f"{name}_by_power"] for name in ("d", "c", "third"))
@@ -179,7 +144,7 @@ def item_fit(scale: Scale, sums: Sums, known: Known, limit: float) -> ItemFit:
         "outfit_conditional": outfit,
         "discrimination": slope,
         "displacement": shift,
-        **_item_trait(sums),
+        **item_trait(scale, sums, known.cov),
     }
     flat = slope_z < -limit
     if scale.routed:
