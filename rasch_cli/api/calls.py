@@ -1,5 +1,6 @@
 """What every function does around its own work: arguments, inputs, messages and provenance."""
 
+import copy
 import functools
 import inspect
 import sys
@@ -11,7 +12,7 @@ from dataclasses import replace
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from rasch_cli import __version__
-from rasch_cli.api.file_options import per_file
+from rasch_cli.api.file_options import MainPath, per_file
 from rasch_cli.api.parameters import Input, Inputs, Parameter, parameters_of
 from rasch_cli.api.remedies import REMEDIES
 from rasch_cli.api.results import Document, Result
@@ -58,7 +59,12 @@ class Call:
     ) -> None:
         self.command, self.given, self._parameters = command, given, parameters
         self.notes = _listener.get() or Notes()
-        self.files: dict[str, InputFile] = {}
+        # By name and sheet.
+        self.files: dict[tuple[str, str | None], InputFile] = {}
+        for name in given:
+            if parameters[name].positional and self._inputs(name):
+                marked = tuple(MainPath(t) if isinstance(t, str) else t for t in self._inputs(name))
+                given[name] = marked if parameters[name].collects else marked[0]
         # A table in memory is known by its argument, and by its place if there are several.
         self._names: dict[int, str] = {}
         for name in given:
@@ -66,7 +72,7 @@ class Call:
             for place, table in enumerate(tables, 1):
                 self._names.setdefault(id(table), f"{name} {place}" if len(tables) > 1 else name)
         paths = [t for name in given for t in self._inputs(name) if isinstance(t, str)]
-        self._file_options = per_file(given, paths, self.main_inputs)
+        self._file_options = per_file(given, paths)
         for setting in self._file_options:
             setting.check([self.open(path) for path in setting.paths])
 
@@ -80,7 +86,7 @@ class Call:
         return self._parameters[name].flag
 
     def name_of(self, table: Input) -> str:
-        return table if isinstance(table, str) else self._names[id(table)]
+        return str(table) if isinstance(table, str) else self._names[id(table)]
 
     @property
     def main_inputs(self) -> list[str]:
@@ -88,23 +94,26 @@ class Call:
         return [self.name_of(table) for name in positional for table in self._inputs(name)]
 
     def _for_file(self, option: str, path: str) -> str | None:
-        own = (s.value for s in self._file_options if s.option == option and path in s.paths)
+        own = (s.value for s in self._file_options if s.option == option and s.covers(path))
         return next(own, None)
 
     def open(self, table: Input) -> InputFile:
         name = self.name_of(table)
-        if name in self.files:
-            return self.files[name]
-        if not isinstance(table, str):
+        sheet = self._for_file("sheet", table) if isinstance(table, str) else None
+        if (name, sheet) in self.files:
+            return self.files[name, sheet]
+        if twin := next((file for (other, _), file in self.files.items() if other == name), None):
+            file = copy.copy(twin)  # A pipe can be read only once.
+            file.sheet = sheet
+        elif not isinstance(table, str):
             from rasch_cli.formats.io.sources.frames import as_arrow
 
             file = InputFile.in_memory(name, as_arrow(table))
         elif table == "-" and sys.stdin.isatty():
             raise UsageError("name an input file, or pipe one in.")
         else:
-            encoding, sheet = (self._for_file(option, table) for option in ("encoding", "sheet"))
-            file = InputFile(table, encoding, sheet)
-        return self.files.setdefault(name, file)
+            file = InputFile(name, self._for_file("encoding", table), sheet)
+        return self.files.setdefault((name, sheet), file)
 
     def tables(self, tables: Inputs) -> tuple[Input, ...]:
         assert isinstance(tables, tuple)
@@ -143,7 +152,7 @@ class Call:
             "version": __version__,
             "arguments": self.main_inputs,
             "options": options,
-            "sha256": {path: f.sha256 for path, f in self.files.items() if f.table is None},
+            "sha256": {f.path: f.sha256 for f in self.files.values() if f.table is None},
         }
 
     def parameter_result(

@@ -222,8 +222,17 @@ def test_a_transport_file_that_is_cut_short(here):
 
 
 def test_responses_and_their_codebook_in_one_workbook():
-    with pd.ExcelWriter("all.xlsx") as book:
-        clean_frame()[:50].to_excel(book, sheet_name="Pilot", index=False)
-        clean_frame().to_excel(book, sheet_name="Main", index=False)
-        pd.read_csv(ITEMS).to_excel(book, sheet_name="Items", index=False)
-    same_steps(rasch("fit-pairwise", "all.xlsx", "--sheet", "main", "--items", "./all.xlsx"))
+    def write(**sheets):
+        with pd.ExcelWriter("all.xlsx") as book:
+            for name, frame in sheets.items():
+                frame.to_excel(book, sheet_name=name, index=False)
+
+    sheets = {"Pilot": clean_frame()[:50], "Main": clean_frame(), "Items": pd.read_csv(ITEMS)}
+    write(**sheets)
+    same_steps(rasch("fit-pairwise", "all.xlsx", "--sheet", "main", "--items", "all.xlsx"))
+    write(**sheets, Short=sheets["Items"][:3])
+    for items in ("all.xlsx", "./all.xlsx"):
+        both = "fit-pairwise", "all.xlsx", "--items", items
+        rasch(*both, "--sheet", "main").refused(3, "Items, Short", "all.xlsx=Items")
+        rasch(*both, "--sheet", "all.xlsx=Items").refused(3, "--sheet 'Pilot' for the main")
+        same_steps(rasch(*both, "--sheet", "main", "--sheet", "all.xlsx=Items"))

@@ -44,7 +44,8 @@ def _choose_sheet(file: InputFile, workbook: Any, expected: Collection[str]) -> 
     if len(suited) > 1:
         raise InputError(
             f"{file.name} has the sheets {listing(sheet.name for sheet in suited)}. Choose one, "
-            f"as in --sheet '{file.path}={suited[0].name}'."
+            f"as in --sheet '{suited[0].name}' for the main input, or "
+            f"--sheet '{file.path}={suited[0].name}' for another."
         )
     if not suited:
         raise InputError(f"{file.name} is empty.")
