@@ -86,6 +86,10 @@ def house_style() -> Iterator[None]:
         yield
 
 
+# A mean whose error is blank. As a bare dot it would look like the most precise of all.
+NO_INTERVAL: dict[str, Any] = {"color": INK, "marker": "x", "markersize": 4, "linestyle": ""}
+
+
 def series(number: int) -> dict[str, Any]:
     """The colour, marker and dash of a dimension, group or wave."""
     return {
@@ -179,7 +183,15 @@ def framed(figure: Figure, frame: Frame) -> Figure:
     return figure
 
 
-def add_series_legend(figure: Figure, names: Sequence[str], **look: Any) -> None:
-    """A legend for series 0, 1, ..., unless there is only one."""
-    if len(names) > 1:
-        add_legend(figure, [(name, swatch(**series(k) | look)) for k, name in enumerate(names)])
+def no_interval_entry(needed: bool) -> list[tuple[str, Artist]]:
+    """The legend's entry for means without an error, if it is needed."""
+    return [("Mean, with no interval", swatch(**NO_INTERVAL))] if needed else []
+
+
+def add_series_legend(
+    figure: Figure, names: Sequence[str], further: Sequence[tuple[str, Artist]] = (), **look: Any
+) -> None:
+    """A legend for series 0, 1, ..., unless there is only one, and for any `further` entries."""
+    own = [(name, swatch(**series(k) | look)) for k, name in enumerate(names) if len(names) > 1]
+    if own or further:
+        add_legend(figure, [*own, *further])

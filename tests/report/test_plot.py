@@ -386,3 +386,14 @@ assert run("report", "{mixed}/scale.csv", "-o", "r.html") == ["jinja2", "matplot
 """)
     done = shell(f"{sys.executable} probe.py")
     assert done.code == 0, done.err
+
+
+@pytest.mark.parametrize("groups, waves", [(1, 2), (3, 2), (8, 2), (3, 1)])
+def test_a_trend_marks_a_mean_without_an_error_by_a_cross(groups, waves):
+    table = trend_table(1, groups, waves)
+    table.loc[0, "se"] = np.nan
+    figure = drawn("trend", stdin=table)
+    [cross] = [line for line in figure.axes[0].lines if line.get_marker() == "x"]
+    assert np.isclose(cross.get_xydata(), table["mean"][0]).sum() == 1
+    assert figure.axes[0].lines[0].get_markevery().count(False) == 1
+    assert "Mean, with no interval" in [text.get_text() for text in figure.legends[0].get_texts()]

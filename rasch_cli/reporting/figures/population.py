@@ -21,7 +21,6 @@ MOST_ROWS = 300
 # With more groups than this, they are ranked by their means.
 MOST_UNRANKED = 5
 EVERYONE = "Everyone"
-NO_INTERVAL: dict[str, Any] = {"color": style.INK, "marker": "x", "markersize": 4, "linestyle": ""}
 # One group's rows of the table in one wave and dimension, by statistic.
 Cell: TypeAlias = dict[str, dict[str, Any]]
 
@@ -112,8 +111,8 @@ def _figure(
 
 def _mean(axes: Axes, y: float, row: dict[str, Any], filled: bool = True) -> None:
     x, reach = row["estimate"], margin(row)
-    if math.isnan(reach):  # A bare dot would look like the most precise of all.
-        axes.plot(x, y, **NO_INTERVAL, zorder=4)
+    if math.isnan(reach):
+        axes.plot(x, y, **style.NO_INTERVAL, zorder=4)
         return
     axes.hlines(y, x - reach, x + reach, color=style.INK, linewidth=1.2, zorder=3)
     face = style.INK if filled else "white"
@@ -123,7 +122,7 @@ def _mean(axes: Axes, y: float, row: dict[str, Any], filled: bool = True) -> Non
 def _no_interval(table: Result, gaps: bool) -> list[tuple[str, Any]]:
     """The legend's entry for means without an error, if there are any."""
     blank = any(math.isnan(margin(cell["mean"])) for cell in cells(table, gaps).values())
-    return [("Mean, with no interval", style.swatch(**NO_INTERVAL))] * blank
+    return style.no_interval_entry(blank)
 
 
 def _shades(count: int, low: float, high: float) -> list[Any]:

@@ -1,11 +1,14 @@
 """Means by wave and group, with 95% intervals."""
 
+from typing import Any
+
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from rasch_cli.core.survey.inference import interval_factor
 from rasch_cli.formats.tables.results import Result
-from rasch_cli.model.arrays import Floats
+from rasch_cli.model.arrays import Bools, Floats
 from rasch_cli.reporting import style
 from rasch_cli.reporting.figures.rows import ROW, Rows, panel_grid
 from rasch_cli.reporting.names import short_names
@@ -32,6 +35,18 @@ class _Means:
             at = d, g, sources.index(row["source"])
             self.mean[at], self.error[at] = row["mean"], interval_factor(row["df"]) * row["se"]
         self.groups = [table.group_label(group) for group in self.groups]
+        self.legend = style.no_interval_entry(_bare(self.mean, self.error).any())
+
+
+def _bare(mean: Floats, error: Floats) -> Any:
+    return np.isfinite(mean) & np.isnan(error)
+
+
+def _marks(axes: Axes, x: Floats, y: Floats, bare: Bools, look: dict[str, Any]) -> None:
+    """A series, with a cross for each mean that is `bare` of an interval."""
+    axes.plot(x, y, **look, markevery=(~bare).tolist() if bare.any() else None)
+    if bare.any():
+        axes.plot(x[bare], y[bare], **style.but(style.NO_INTERVAL, color=look["color"]))
 
 
 def _offsets(count: int, span: float) -> Floats:
@@ -51,7 +66,7 @@ def _lines(means: _Means) -> Figure:
         for g, shift in enumerate(_offsets(len(means.groups), 0.25)):
             mean, error, look = means.mean[d, g], means.error[d, g], style.series(g)
             axes.vlines(x + shift, mean - error, mean + error, color=look["color"], linewidth=1)
-            axes.plot(x + shift, mean, **look)
+            _marks(axes, x + shift, mean, _bare(mean, error), look)
         axes.set_xticks(x, labels, rotation=90 * upright)
         axes.set_xlim(-0.5, len(x) - 0.5)
         axes.grid(axis="y")
@@ -60,7 +75,7 @@ def _lines(means: _Means) -> Figure:
         axes.tick_params(labelleft=d % columns == 0)
     panels[0].autoscale(axis="y")
     figure.supylabel(MEAN, size=style.TEXT)
-    style.add_series_legend(figure, means.groups)
+    style.add_series_legend(figure, means.groups, means.legend)
     return figure
 
 
@@ -83,9 +98,9 @@ def _dots(means: _Means) -> Figure:
         for w, shift in enumerate(_offsets(len(means.waves), 0.85 * height)):
             x, reach, look = mean[d, :, w], error[d, :, w], style.points(w, 100)
             axes.hlines(y + shift, x - reach, x + reach, color=look["color"], linewidth=1)
-            axes.plot(x, y + shift, **style.but(look, alpha=1))
+            _marks(axes, x, y + shift, _bare(x, reach), style.but(look, alpha=1))
     rows.finish(panels, columns, MEAN, ticks=3)
-    style.add_series_legend(figure, means.waves, linestyle="")
+    style.add_series_legend(figure, means.waves, means.legend, linestyle="")
     return figure
 
 
