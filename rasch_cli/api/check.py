@@ -130,9 +130,7 @@ def _factor(spec: str, column: PersonColumn, rows: Responses, notes: Notes) -> "
     from rasch_cli.core.diagnostics.dif import MOST_CLASSES, Factor
 
     if spec.endswith(NUMERIC):
-        values = column.numbers()
-        column.refuse(np.isinf(values), "values are infinite", "Leave them blank.")
-        factor = Factor.of_quantity(column.name, values, rows.design)
+        factor = Factor.of_quantity(column.name, column.finite_numbers(), rows.design)
     else:
         factor = Factor(column.name, *column.groups())
         count = len(factor.labels)

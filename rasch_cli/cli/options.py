@@ -37,7 +37,6 @@ SHAPE = Option("--shape", "Of the persons' distribution: normal, or a mixture of
 STATISTICS = (
     Option("--against", "The wave from which each change counts."),
     Option("--use", "WLEs overstate spread, and understate growth on short scales."),
-    Option("--missing", "Values of --by columns that mean no answer.", "[COL=]CODES"),
 )
 RESPONSE_FILE = section(
     READING,

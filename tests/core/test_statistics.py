@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from rasch_cli.core.survey.comparison import Wave, compare
 from rasch_cli.core.survey.statistics import Statistics
+from rasch_cli.core.survey.variance import lack_of_support
 from rasch_cli.model.design import Replicates, SamplingDesign
 from rasch_cli.model.link_errors import LinkErrors
 
@@ -78,3 +79,8 @@ def test_only_the_links_that_two_waves_do_not_share_count():
     first, second = everyone(*waves)
     np.testing.assert_allclose(first.se_link[:5], np.array([1, 0, 1, 1, 1]) * 0.18**0.5)
     np.testing.assert_allclose(second.change_se[:5], [0.05, 0, 0.05, 0.05, 0.05], atol=1e-7)
+
+
+def test_one_informative_person_is_named_in_the_singular():
+    assert "only 1 person is" in lack_of_support(SamplingDesign(), np.eye(20)[0], 1)
+    assert "only 2 persons are" in lack_of_support(SamplingDesign(), np.ones(2), 1)

@@ -12,6 +12,7 @@ command = Command(
     Option("--percentiles", "Percentiles to add, as in 5,50,95.", "LIST"),
     Option("--levels", "Add the shares at or above these values, as in 400,475.", "LIST"),
     *shared.STATISTICS,
+    Option("--missing", "Values of --by and --pv columns that mean no answer.", "[COL=]CODES"),
     Option(
         "--pv", "Columns of another program's plausible values; one pattern a dimension.", "GLOB"
     ),

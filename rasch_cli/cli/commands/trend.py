@@ -9,6 +9,7 @@ command = Command(
     trend,
     Option("--by", "Report each group of this column.", "COL"),
     *shared.STATISTICS,
+    Option("--missing", "Values of the --by column that mean no answer.", "[COL=]CODES"),
     *shared.INHERITED_DESIGN,
     example="rasch trend scores1.parquet scores2.parquet",
 )

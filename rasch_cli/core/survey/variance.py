@@ -19,6 +19,7 @@ import numpy as np
 
 from rasch_cli.core.numerics.matrices import dense, gram, scale_rows, sum_by, sum_runs
 from rasch_cli.core.numerics.parallel import ordered_map, summed, total
+from rasch_cli.errors import counted
 from rasch_cli.model.arrays import Floats, Ints, Matrix, Rows, spans
 from rasch_cli.model.design import SamplingDesign
 
@@ -53,14 +54,15 @@ def design_size(design: SamplingDesign, persons: int) -> DesignSize:
 def lack_of_support(design: SamplingDesign, load: Floats, parameters: int) -> str:
     """Why sandwich errors cannot be trusted, or nothing. `load` is how much each person informs."""
     informative = load > 0
-    counts = {"persons": int(informative.sum())}
+    counts = {"person": int(informative.sum())}
     if design.replicates is not None:
-        counts["replicates"] = design.replicates.size
+        counts["replicate"] = design.replicates.size
     elif design.clusters is not None:
-        counts["clusters"] = count_distinct(design.clusters[informative])
-    for units, count in counts.items():
+        counts["cluster"] = count_distinct(design.clusters[informative])
+    for unit, count in counts.items():
         if count < FEWEST_UNITS:
-            return f"only {count} {units} are informative, and {FEWEST_UNITS} are needed"
+            found = f"{counted(count, unit)} {'is' if count == 1 else 'are'}"
+            return f"only {found} informative, and {FEWEST_UNITS} are needed"
     load = load if design.weights is None else load * design.weights
     effective = load.sum() ** 2 / (load @ load)
     if effective <= parameters:
