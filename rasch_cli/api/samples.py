@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from rasch_cli.core.persons.serial_ids import kept_apart, series_of
 from rasch_cli.errors import InputError, Notes, UsageError, listing
 from rasch_cli.formats.io import arrow
 from rasch_cli.formats.io.columns import PersonColumn
@@ -14,7 +15,7 @@ from rasch_cli.formats.responses.design import announce, read_counts, read_desig
 from rasch_cli.formats.responses.options import Reading
 from rasch_cli.formats.responses.persons import times_counted, with_codes
 from rasch_cli.formats.tables.score_file import Scored, ScoredWave, ScoreFile
-from rasch_cli.model.arrays import Ints
+from rasch_cli.model.arrays import Floats, Ints
 from rasch_cli.model.design import DesignRecord, SamplingDesign
 from rasch_cli.model.instrument import key, matching
 
@@ -30,7 +31,7 @@ def group_key(label: str) -> str:
 class Sample:
     """`rows` are the persons' rows in the file. `labels` spells each column's keys, in order.
 
-    `persons` and `units` number the persons, and their clusters or else them, alike in all waves.
+    `persons` and any `clusters` are numbered alike in all waves, with −1 where nothing can match.
     """
 
     file: ScoreFile
@@ -41,7 +42,7 @@ class Sample:
     labels: dict[str, dict[str, str]] = field(default_factory=dict)
     members: dict[Group, Ints] = field(default_factory=dict)
     persons: Ints = field(init=False)
-    units: Ints = field(init=False)
+    clusters: Ints | None = None
 
     def scored(self, dimension: str) -> Scored | None:
         return self.file.scored(self.wave, dimension, self.rows)
@@ -122,15 +123,32 @@ def read_samples(
             rows = np.arange(file.n_rows)[sample.rows]
             _find_groups(sample, [column.take(rows) for column in grouping], len(rows), notes)
             named = {
-                "id": ids,
+                "id": ids if wave.names_persons else None,
                 "cluster": columns.get(key(record.cluster)),
                 "strata": columns.get(key(record.strata)),
             }
             for name, column in named.items():
                 blank = arrow.repeated_text([""], np.zeros(len(rows), np.int8)).cast("string")
                 keys[name].append(column.take(rows).keys() if column and several else blank)
-    for sample, persons, clusters, strata in zip(samples, *map(shared_numbers, keys.values())):
-        sample.persons = sample.units = persons
+    numbered = (shared_numbers(own, rising=name == "id") for name, own in keys.items())
+    for sample, persons, clusters, strata in zip(samples, *numbered):
+        sample.persons = persons
         if sample.design.clusters is not None:
-            sample.units = np.where(clusters < 0, -1, ((strata + 2) << 32) + clusters)
+            sample.clusters = np.where(clusters < 0, -1, ((strata + 2) << 32) + clusters)
     return samples
+
+
+def matched_persons(
+    ids: Sequence[Ints], measures: Sequence[Floats], names: Sequence[str], notes: Notes
+) -> list[Ints]:
+    """Each wave's ids, renumbered where they only count the rows of sorted files."""
+    series = series_of(ids, measures)
+    if apart := [name for name, k in zip(names, series) if k]:
+        message = (
+            f"{listing(apart)}: the ids seem to number the rows of a sorted file, as each is no "
+            "more like itself in an earlier wave than like the next id. They are taken as other "
+            "persons"
+        )
+        if message not in notes.warnings:
+            notes.warn(message)
+    return kept_apart(ids, series)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rasch_cli.api.results import Maker
+from rasch_cli.api.samples import matched_persons
 from rasch_cli.core.persons.panel import Panel
 from rasch_cli.core.persons.wle import Measures, wle_by_dimension
 from rasch_cli.errors import InputError, Notes
@@ -22,6 +23,8 @@ from rasch_cli.formats.responses.waves import WAVE
 from rasch_cli.formats.tables.design_record import IN_SCORES, record_cells
 from rasch_cli.formats.tables.score_table import (
     EVERYONE,
+    ID_OF,
+    ROW,
     constant,
     dimension_columns,
     long_table,
@@ -68,6 +71,11 @@ class ScoredWave:
             and self.data.columns[key(count)].numbers().max() > 1
         )
 
+    @property
+    def names_persons(self) -> bool:
+        """Whether an id could be the same person's in another wave."""
+        return self.data.ids is not None and not self.is_counted
+
     def measures(self, rows: slice) -> list[Measures]:
         """WLEs, or posterior means where there are any."""
         responses, inferred = self.data.responses, self.inferred
@@ -102,6 +110,8 @@ class ScoredWave:
             "weighted_by": "",
         }
         cells |= record_cells(self.record, IN_SCORES)
+        if not self.names_persons:
+            cells[ID_OF] = ROW
         if self.inferred and self.inferred.values is not None and self.inferred.crossed is not None:
             cells["drawn_within"] = format_missing(self.inferred.crossed) or EVERYONE
         alignments = {metric.alignment for metric in self.calibration.metrics}
@@ -124,9 +134,11 @@ def _standing(wave: ScoredWave) -> Floats:
 
 def find_panel(waves: Sequence[ScoredWave], notes: Notes) -> Panel | None:
     """The persons by their ids, if some return. Labels that match only by chance make no panel."""
-    if any(wave.data.ids is None or wave.is_counted for wave in waves):
+    if not all(wave.names_persons for wave in waves):
         return None
-    ids = shared_numbers([wave.data.ids_in_use().keys() for wave in waves])
+    ids = shared_numbers([wave.data.ids_in_use().keys() for wave in waves], rising=True)
+    standings = [_standing(wave) for wave in waves]
+    ids = matched_persons(ids, standings, [wave.label for wave in waves], notes)
     clusters = None
     if all(wave.data.responses.design.clusters is not None for wave in waves):
         clusters = shared_numbers([wave.data.column(wave.record.cluster).keys() for wave in waves])
@@ -138,7 +150,7 @@ def find_panel(waves: Sequence[ScoredWave], notes: Notes) -> Panel | None:
         clusters = [(w << 32) + own for w, own in enumerate(units)]
     panel = Panel(ids, clusters)
     returning = sum(map(len, ids)) - panel.size
-    if returning and panel.is_real([_standing(wave) for wave in waves]):
+    if returning and panel.is_real(standings):
         notes.say(f"{returning:,} rows are of persons who return, by their ids")
         return panel
     if returning:

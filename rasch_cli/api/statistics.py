@@ -10,7 +10,7 @@ from rasch_cli.api.calls import Call
 from rasch_cli.api.options import DesignOptions, FileOptions, design_of
 from rasch_cli.api.parameters import Inputs, Texts
 from rasch_cli.api.responses import reading_of
-from rasch_cli.api.samples import Group, Sample, group_key, read_samples
+from rasch_cli.api.samples import Group, Sample, group_key, matched_persons, read_samples
 from rasch_cli.core.numerics.parallel import ordered_map
 from rasch_cli.core.survey.comparison import Estimates, Wave, compare
 from rasch_cli.core.survey.statistics import Statistics
@@ -144,11 +144,23 @@ def _dimension_rows(
     notes: Notes,
 ) -> Iterator[tuple[Sample, dict[str, Any]]]:
     samples = [sample for sample, _, _ in present]
+    # Within one cluster, the persons are the units.
+    cluster = key(samples[0].record.cluster)
+    inside = next(
+        (k for k, name in enumerate(question.by) if key(name) == cluster), len(question.by)
+    )
+    persons = [sample.persons for sample in samples]
+    by_person = inside < len(question.by) or any(s.clusters is None for s in samples)
+    # Waves that were drawn together have had their ids tested by `score`.
+    together = samples[0].wave.joint and len({sample.wave.joint for sample in samples}) == 1
+    if len(samples) > 1 and by_person and not together:
+        means = [scored.values.mean(axis=0) for _, scored, _ in present]
+        persons = matched_persons(persons, means, [s.wave.name for s in samples], notes)
     waves = [
         Wave(
             scored.values,
             sample.design,
-            sample.units,
+            own if sample.clusters is None else sample.clusters,
             scored.link_se,
             scored.link_errors,
             scored.adjustment,
@@ -157,24 +169,19 @@ def _dimension_rows(
             joint=sample.wave.joint,
             replicates=replicates.get(id(sample)),
         )
-        for sample, scored, shortfall in present
+        for (sample, scored, shortfall), own in zip(present, persons)
     ]
-    # Within one cluster, the persons are the units.
-    cluster = key(samples[0].record.cluster)
-    inside = next(
-        (k for k, name in enumerate(question.by) if key(name) == cluster), len(question.by)
-    )
     within = (
         [
             replace(
                 wave,
                 design=SamplingDesign(s.design.weights),
-                units=s.persons,
+                units=own,
                 adjustment=None
                 if s.wave.crossed is not None and not wave.by_influence
                 else wave.adjustment,
             )
-            for wave, s in zip(waves, samples)
+            for wave, s, own in zip(waves, samples, persons)
         ]
         if inside < len(question.by)
         else waves
@@ -250,6 +257,8 @@ def statistic_rows(
                 f"each wave of {file.name} already has its own rows, with its change. Leave {WAVE} "
                 "out of --by; --against chooses the wave to compare with."
             )
+    if "against" in call.given and sum(len(file.waves) for file in files) == 1:
+        notes.warn(f"--against {question.against} is not used, as there is only one wave")
     notes.progress("reading the scores")
     samples = read_samples(
         files,

@@ -360,3 +360,29 @@ def test_a_person_s_first_rater_does_not_stand_for_all_of_them(here):
     assert kept.rater.tolist() == raters[kept.id].tolist()
     for option in ("--cluster", "--regress"):
         rasch("fit-marginal", *FACET, option, "rater", stdin=frame).refused(3, "several levels")
+
+
+@pytest.mark.parametrize("long", [False, True])
+def test_a_facet_is_needed_only_for_the_items_that_it_rates(here, long):
+    rng = np.random.default_rng(0)
+    data = essays(rng, 400)
+    answers = {f"q{k}": draw_item(np.array([k / 4 - 1]), data.theta.values, rng) for k in range(8)}
+    answers = pd.DataFrame(answers).assign(id=data.theta.index)
+    frame = data.frame.merge(answers)
+    fitted(frame)
+
+    def run(command, given, *options):
+        named = [name for name in ("id", "rater") if name in given]
+        given = given.melt(named, var_name="item", value_name="resp") if long else given
+        return rasch(command, "--params", "fit.csv", *options, stdin=given)
+
+    unrated = frame.drop(columns="rater").drop_duplicates("id")
+    run("score", unrated).refused(3, "no column rater", "c1")
+    for options in ((), ("--plausible", 2)):
+        expected = run("score", frame, "--select", "q*", *options).table
+        for found in (
+            run("score", answers, *options),
+            run("score", unrated, "--select", "q*", *options),
+        ):
+            pd.testing.assert_frame_equal(found.table, expected, atol=1e-5)
+    assert run("check", answers).table.infit.count() == 8

@@ -160,11 +160,20 @@ def canonical(text: Any) -> Any:
     return _unpadded(text)
 
 
-def shared_numbers(keys: Sequence[Any]) -> list[Ints]:
-    """Number the canonical labels of several files alike, with −1 for a blank."""
+def shared_numbers(keys: Sequence[Any], rising: bool = False) -> list[Ints]:
+    """Number the canonical labels of several files alike, with −1 for a blank.
+
+    The numbers are in order of appearance, or else `rising` as labels count, with s9 before s10.
+    """
     import pyarrow as pa
+    import pyarrow.compute as pc
 
     joined = _ungrouped(pa.concat_arrays(keys))
-    numbers = arrow.values(joined.dictionary_encode().indices).astype(np.int64)
+    coded = joined.dictionary_encode()
+    numbers = arrow.values(coded.indices).astype(np.int64)
+    if rising:
+        order = arrow.values(pc.sort_indices(coded.dictionary)).astype(np.intp)
+        order = order[np.argsort(lengths(coded.dictionary)[order], kind="stable")]
+        numbers = np.argsort(order)[numbers]
     numbers[lengths(joined) == 0] = -1
     return np.split(numbers, np.cumsum([len(own) for own in keys])[:-1])

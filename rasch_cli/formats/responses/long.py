@@ -17,7 +17,7 @@ from rasch_cli.formats.io.columns import (
 )
 from rasch_cli.formats.io.small_table import first_spellings
 from rasch_cli.formats.io.sources import Source
-from rasch_cli.formats.responses.ids import facet_advice
+from rasch_cli.formats.responses.ids import repeats_advice
 from rasch_cli.formats.responses.raw_file import RawFile, RawItem, Request, refuse_too_varied
 from rasch_cli.model.arrays import Bools, Ints
 from rasch_cli.model.instrument import key
@@ -95,8 +95,9 @@ def read_long(
     label_of, no_id = ids.numbered()
     unplaced = no_id | (item_of == names.get("", -1))
     ids.refuse(unplaced & ~blank, "a response has no id or no item", "Fill it in on every row.")
-    if request.facets:  # Each rating is read as a person would be.
-        levels_of = (read[others[key(name)]].numbered()[0] for name in request.facets)
+    if facets := [others[key(name)] for name in request.facets if key(name) in others]:
+        # Each rating is read as a person would be.
+        levels_of = (read[column].numbered()[0] for column in facets)
         label_of = combined([label_of, *levels_of])
     first = first_places(label_of)
     real = ~no_id[first]
@@ -176,6 +177,6 @@ def _refuse_repeated_pairs(
             f"{at}, id {ids.text[row].as_py()}, item {name}"
             for at, (row, name) in zip(places, found)
         ],
-        facet_advice(source, known, [source.header[layout[2]]])
+        repeats_advice(source, known, [source.header[layout[2]]], by_item=True)
         + "Keep one row for each id and item; waves belong in files of their own.",
     )

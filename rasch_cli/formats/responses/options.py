@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from rasch_cli.errors import InputError, Notes, UsageError, listing
 from rasch_cli.formats.responses.covariates import column_name
-from rasch_cli.formats.responses.raw_file import Request
+from rasch_cli.formats.responses.raw_file import RawFile, Request
 from rasch_cli.model.design import DesignRecord
 from rasch_cli.model.instrument import Instrument, Marking, key, matching
 
@@ -49,7 +49,10 @@ class Reading:
         return (not self.select or among(self.select)) and not among(self.exclude)
 
     def for_items(self, instrument: Instrument) -> "Reading":
-        """With the columns that a table's items need. A testlet's name stands for its members."""
+        """With the columns that a table's items need. A testlet's name stands for its members.
+
+        The facets are only carried, since a file need not have any item that they rate.
+        """
 
         def spelt_out(patterns: Sequence[str]) -> list[str]:
             def names(pattern: str) -> list[str]:
@@ -64,7 +67,16 @@ class Reading:
         chosen = replace(self, select=spelt_out(self.select), exclude=spelt_out(self.exclude))
         used = (i for i in instrument.items if any(chosen.selected(c.name) for c in i.columns))
         split_by = dict.fromkeys(item.split.by for item in used if item.split)
-        return replace(chosen, facets=instrument.facets, split_by=tuple(split_by))
+        carried = (*self.carried, *instrument.facets)
+        return replace(chosen, facets=instrument.facets, split_by=tuple(split_by), carried=carried)
+
+    def with_facets_of(self, raw: RawFile, instrument: Instrument) -> "Reading":
+        """With the facets that the file has, which must include those of its selected items."""
+        for item in instrument.items:
+            if any(key(c.name) in raw.items and self.selected(c.name) for c in item.columns):
+                for name in item.facets:
+                    raw.source.require(name, f"The parameter table has {item.whole} rated by it.")
+        return replace(self, facets=[name for name in self.facets if key(name) in raw.columns])
 
     def check_selection(self, names: Collection[str], notes: Notes) -> None:
         """Every pattern should match one of the items that there are to choose from."""
@@ -102,10 +114,11 @@ class Reading:
 
     def request(self, items: Sequence[str] | None) -> Request:
         design = self.design
+        facets = [name for name in self.facets if name not in self.carried]
         return Request(
             items,
             self.id,
-            [*map(column_name, self.regress), *self.keep, *self.required, *self.facets],
+            [*map(column_name, self.regress), *self.keep, *self.required, *facets],
             self.selected,
             [*design.columns, *self.carried, *self.split_by],
             [*design.only("weight", "count", "replicates").columns, *self.numeric],

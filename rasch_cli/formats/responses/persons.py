@@ -7,7 +7,7 @@ from rasch_cli.formats.io.arrow import release_memory
 from rasch_cli.formats.io.columns import PersonColumn
 from rasch_cli.formats.responses.covariates import column_name
 from rasch_cli.formats.responses.design import read_counts, read_design, require_columns
-from rasch_cli.formats.responses.ids import NO_ID, facet_advice, repeated_ids
+from rasch_cli.formats.responses.ids import NO_ID, repeated_ids, repeats_advice
 from rasch_cli.formats.responses.options import Reading
 from rasch_cli.formats.responses.person_codes import warn_of_na, with_common_codes, with_own_codes
 from rasch_cli.formats.responses.raw_file import IF_LONG, RawFile
@@ -55,7 +55,7 @@ def settle_columns(raw: RawFile, reading: Reading, notes: Notes) -> None:
 
 
 def _advice(raw: RawFile, id_name: str, declared: bool) -> str:
-    return facet_advice(raw.source, [id_name], raw.items if declared else ())
+    return repeats_advice(raw.source, [id_name], raw.items if declared else ())
 
 
 def check_ids(raw: RawFile, reading: Reading, notes: Notes, fitting: bool, declared: bool) -> None:

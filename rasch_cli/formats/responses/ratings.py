@@ -117,6 +117,9 @@ class Ratings:
 
     def _rated(self, item: Item, rows: Ints, scores: Ints) -> Iterator[tuple[Item, Ints, Ints]]:
         """The item under each set of levels, with its persons and their scores."""
+        if not len(rows):  # The file need not have its facets.
+            yield item.under(()), rows, scores
+            return
         answered = np.zeros(len(self.person), bool)
         answered[rows] = True
         self.ids.refuse(answered & self._unnamed, "a rating has no id", "Fill it in on every row.")
@@ -135,7 +138,7 @@ class Ratings:
         rows, scores, under = rows[~again], scores[~again], under[order][~again]
         cuts = 1 + np.flatnonzero(np.diff(under))
         for some, values in zip(np.split(rows, cuts), np.split(scores, cuts)):
-            named = zip(item.facets, own) if len(some) else ()
+            named = zip(item.facets, own)
             levels = tuple(Level(name, labels[group[some[0]]]) for name, (labels, group) in named)
             yield item.under(levels), self.person[some], values
 

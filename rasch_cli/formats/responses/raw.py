@@ -11,7 +11,7 @@ from rasch_cli.formats.io.cells import name_key
 from rasch_cli.formats.io.columns import CodedColumn, read_columns
 from rasch_cli.formats.io.small_table import first_spellings
 from rasch_cli.formats.io.sources import InputFile, Source, open_source
-from rasch_cli.formats.responses.ids import NO_ID, UNNAMED, find_id, id_columns
+from rasch_cli.formats.responses.ids import NO_ID, UNNAMED, find_id, id_columns, refuse_key_rows
 from rasch_cli.formats.responses.long import RESPONSE_NAMES, long_columns, read_long
 from rasch_cli.formats.responses.raw_file import (
     IF_LONG,
@@ -44,12 +44,16 @@ def read_raw(file: InputFile, request: Request, notes: Notes) -> RawFile:
     }
     numeric = set(source.gather((), request.numeric).values()) - {id_column}
     if layout is None:
-        return _read_wide(source, request, id_column, others, numeric, notes)
-    if id_column is None or not source.header[id_column]:
+        raw = _read_wide(source, request, id_column, others, numeric, notes)
+    elif id_column is None or not source.header[id_column]:
         raise InputError(f"{file.name} is in long form but has no id column. Name it with --id.")
-    if id_column in layout:
+    elif id_column in layout:
         raise UsageError(f"{source.header[id_column]} cannot hold the ids too. Pass another --id.")
-    return read_long(source, request, (id_column, *layout), others, numeric, notes)
+    else:
+        raw = read_long(source, request, (id_column, *layout), others, numeric, notes)
+    if raw.ids is not None:
+        refuse_key_rows(raw.ids)
+    return raw
 
 
 def _candidates(source: Source, taken: set[int | None]) -> list[str]:

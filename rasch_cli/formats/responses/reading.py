@@ -299,6 +299,7 @@ def read_for_table(
     raw = read_raw(file, request, notes)
     if not any(map(reading.selected, raw.items)):
         raise InputError(f"{file.name} has none of the items {listing(instrument.names, 10)}.")
+    reading = reading.with_facets_of(raw, table.instrument)
     settle_columns(raw, reading, notes)
     observed = _observe(raw, entries, reading, None)
     if any(entry.marking.omitted for entry in entries):

@@ -16,7 +16,7 @@ from rasch_cli.formats.io.sources import InputFile, open_source
 from rasch_cli.formats.responses.ids import id_columns
 from rasch_cli.formats.tables.design_record import IN_SCORES, read_record
 from rasch_cli.formats.tables.link_errors import parse_link_errors
-from rasch_cli.formats.tables.score_table import JOINT, SETTINGS, scored_dimensions
+from rasch_cli.formats.tables.score_table import ID_OF, JOINT, ROW, SETTINGS, scored_dimensions
 from rasch_cli.model.arrays import Bools, Floats, Ints
 from rasch_cli.model.design import DesignRecord
 from rasch_cli.model.instrument import key
@@ -25,7 +25,7 @@ from rasch_cli.model.link_errors import LinkErrors
 REMEDY = "It says which scale the scores are on; make the table again with score."
 # The values of several dimensions are read in one pass while they come to no more than this.
 CELLS_AT_ONCE = 16_000_000
-RECORDS = (*IN_SCORES.values(), "drawn_within", "waves")
+RECORDS = (*IN_SCORES.values(), "drawn_within", "waves", ID_OF)
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,10 @@ class ScoredWave:
     @cached_property
     def record(self) -> DesignRecord:
         return read_record(self.name, lambda column: self.cells.get(column, ""), IN_SCORES)
+
+    @property
+    def names_persons(self) -> bool:
+        return key(self.cells.get(ID_OF, "")) != ROW
 
     @property
     def conditioned_on(self) -> tuple[str, ...]:

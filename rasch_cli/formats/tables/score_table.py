@@ -19,6 +19,8 @@ from rasch_cli.model.instrument import key
 SETTINGS = ("method", "conditioned_on", "weighted_by")
 # How several waves were drawn, and the groups of a population that has none.
 JOINT, APART, EVERYONE = "joint", "apart", "(everyone)"
+# The column that marks ids as those of rows, which match no person of another wave, and its value.
+ID_OF, ROW = "id_of", "row"
 LINK_CHARACTERS_PER_ROW = 30
 # The marks are those of the long form. A wide table is known by `scored_dimensions`.
 SCORES = Schema("scores", "id dimension theta", {})
