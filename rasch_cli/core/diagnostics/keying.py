@@ -16,18 +16,25 @@ WEAK_LOADING = 0.1
 
 
 def _products(scores: Scores) -> tuple[Floats, Floats]:
-    """For each pair of items, the sum of products of standard scores, and its number of terms."""
+    """For each pair of items, the sum of products of standard scores, and its number of terms.
+
+    Each is about the means of those who answered both. Under targeted booklets, they are the abler
+    takers of one item and the weaker of the other, whose plain products are negative.
+    """
     some = even_draws(scores.n_persons) * scores.n_persons < MOST_PERSONS
     scores, size = scores.persons(np.flatnonzero(some)), scores.n_items
     moments = [(x.mean(), x.std() or 1.0) if len(x) else (0.0, 1.0) for _, x in scores.columns()]
-    products, pairs = np.zeros((2, size, size))
+    products, sums, pairs = np.zeros((3, size, size))
     for block in map(scores.persons, scores.blocks(size)):
         pieces = (
             (persons, i, (x[:, None] - mean) / sd)
             for i, ((persons, x), (mean, sd)) in enumerate(zip(block.columns(), moments))
         )
-        products += gram(block.assemble(pieces, size, np.float32))
-        pairs += gram(block.answered(np.float32))
+        z, answered = block.assemble(pieces, size, np.float32), block.answered(np.float32)
+        products += gram(z)
+        sums += gram(z, answered)
+        pairs += gram(answered)
+    products -= sums * sums.T / pairs.clip(1)
     np.fill_diagonal(products, 0)
     np.fill_diagonal(pairs, 0)
     return products, pairs
@@ -62,4 +69,8 @@ def opposed_items(scores: Scores, evidence: float = EVIDENCE) -> Bools:
     """
     products, pairs = _products(scores)
     signs = agreeing_signs(products)
+    # Items that agree with each other may be tied to the rest by next to nothing.
+    across = np.ix_(signs < 0, signs > 0)
+    if -products[across].sum() <= evidence * np.sqrt(pairs[across].sum()):
+        return np.zeros(len(signs), bool)
     return (signs < 0) & (signs * (products @ signs) > evidence * np.sqrt(pairs.sum(axis=1)))
