@@ -125,6 +125,38 @@ def gated(rng, persons, items=12, behind=4, **test):
     return masked(full, given)
 
 
+def given_up(rng, persons, chance=0.15, **test):
+    """After each lowest score, a person stops by this chance."""
+    responses, _ = full = complete(rng, persons, **test)
+    scores = responses.scores.by_item
+    stops = (scores == 0) & (rng.random(scores.shape) < chance)
+    return masked(full, np.cumsum(stops, axis=0) - stops == 0)
+
+
+def in_sets(rng, persons, items=30, size=6, least=3, **test):
+    """Testing ends after a set of items with too few points."""
+    responses, _ = full = complete(rng, persons, items, **test)
+    failed = responses.scores.by_item.reshape(-1, size, persons).sum(axis=1) < least
+    return masked(full, (np.cumsum(failed, axis=0) - failed == 0).repeat(size, axis=0))
+
+
+def two_modes(rng, persons, items=45, **test):
+    """Half take a paper form of every third item, and the others an adaptive test."""
+    paper, xi = complete(rng, persons // 2, items, **test)
+    screen = adaptive(rng, persons - persons // 2, items, **test)[0].scores.by_item
+    form = np.where(np.arange(items)[:, None] % 3 == 0, paper.scores.by_item, -1)
+    return Responses(paper.instrument, DenseScores(np.hstack([form, screen]).astype(np.int8))), xi
+
+
+def by_grade(rng, persons, gap=1.2):
+    """Alternate persons are of two grades. Each grade has a router, and two modules beside it."""
+    grade, block = np.arange(persons) % 2, np.arange(40)[:, None] // 8
+    full = complete(rng, persons, 40, theta=rng.normal(gap * (grade - 0.5), 0.9), spread=2.5)
+    router = block == 1 + 2 * grade
+    passed = (full[0].scores.by_item * router).sum(axis=0) > 4
+    return masked(full, router | (block == 2 * (grade + passed)))
+
+
 FIXED = {
     "complete": (complete, {}),
     "random gaps": (gaps, {}),
@@ -135,6 +167,7 @@ FIXED = {
     "two targeted booklets, 2 logits apart": (targeted, {"gap": 2.0}),
     "short targeted booklets": (targeted, {"items": 10, "common": 4, "sd": 0.8, "spread": 1.5}),
     "four targeted booklets, rated": (targeted, {"groups": 4, "common": 4, "steps": 3}),
+    "two targeted booklets, rated, 2 logits apart": (targeted, {"gap": 2.0, "steps": 4}),
     "not reached": (not_reached, {"slowness": 0.0}),
     "not reached by the weaker": (not_reached, {"slowness": 0.7}),
 }
@@ -149,6 +182,9 @@ ROUTED = {
     "stop after 3 failures in a row": (stopped, {}),
     "stop after 5 failures in a row": (stopped, {"failures": 5, "items": 30, "spread": 3}),
     "stop after 6 failures in all": (stopped, {"failures": 6, "in_a_row": False}),
+    "giving up after a failure": (given_up, {}),
+    "stop after a failed set": (in_sets, {}),
+    "adaptive for half, on paper for half": (two_modes, {}),
     "skip rule": (gated, {}),
     "skip rule, rated": (gated, {"steps": 3}),
 }

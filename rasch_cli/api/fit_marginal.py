@@ -6,6 +6,7 @@ from typing import Literal, Unpack
 import numpy as np
 
 from rasch_cli.api.calls import Call, operation
+from rasch_cli.api.entry_groups import check_entry
 from rasch_cli.api.fitting import FitJob, FitOptions, FitResult, Iterations, Tolerance
 from rasch_cli.api.options import Shape
 from rasch_cli.api.parameters import Input, Inputs, Names
@@ -53,6 +54,7 @@ def fit_marginal(
     if "origin" in call.given and all(job.anchors.within(part).any() for part in parts):
         raise UsageError("--origin is for dimensions without anchors, and here all have some.")
     data = replace(job.responses, covariates=implied_covariates(job.responses))
+    check_entry(job, call.open_waves(responses))
     found = calibrate.fit_marginal(data, job.anchors, job.settings, origin, call.notes, shape)
     structure = found.optimum.likelihood.model.structure
     call.notes.say(f"population: {structure.summary(found.optimum.parameters.shapes)}")

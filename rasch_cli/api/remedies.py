@@ -54,7 +54,7 @@ REMEDIES = {
         "items came next, pass --delivery fixed."
     ),
     Cause.ROUTED_COVARIATE: (
-        "Leave it out of --regress. If it was settled before any answer, pass --delivery fixed."
+        "Leave it out of --regress. If it was settled before any answer, pass --delivery adaptive."
     ),
     Cause.OTHER_RESPONSES: "The bootstrap needs the --responses that the table was fitted to.",
 }

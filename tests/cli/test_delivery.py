@@ -127,3 +127,54 @@ def test_anchoring_every_item_keeps_the_log_likelihood(here):
         read_table("free.csv").loglik[0], abs=1e-3
     )
     rasch("fit-marginal", *data, "--anchors", "fit.csv", "--origin", "items").refused(2, "--origin")
+
+
+@pytest.mark.parametrize("long", [False, True])
+def test_a_routed_test_that_begins_by_grade_needs_the_grade(here, long):
+    responses, xi = deliveries.by_grade(np.random.default_rng(0), 8000)
+    pd.DataFrame({"item": responses.instrument.names}).to_csv("items.csv", index=False)
+    frame = frame_of(responses).assign(sex=np.arange(8000) // 2 % 2, grade=np.arange(8000) % 2)
+    frame["id"] = np.arange(8000)
+    if long:
+        frame = frame.melt(["id", "sex", "grade"], var_name="item", value_name="resp").dropna()
+        frame["attempts"] = np.arange(len(frame)) % 3
+    fit = "fit-marginal", "--items", "items.csv"
+    rasch(*fit, stdin=frame).refused(4, "groups of grade also", "--regress grade:cat")
+    right = rasch(*fit, "--regress", "grade:cat", stdin=frame)
+    assert np.polyfit(xi, right.table.xi, 1)[0] == pytest.approx(1, abs=0.05)
+    assert "warning" not in right.err
+    for result, words in (
+        (rasch(*fit, "--delivery", "adaptive", stdin=frame), "--regress grade:cat"),
+        (rasch(*fit, stdin=frame.drop(columns="grade")), "no item was given to everyone"),
+    ):
+        assert result.code == 0 and words in result.err
+
+
+def test_a_column_that_chose_no_items_does_not_stop_a_routed_fit(here):
+    rng, grade = np.random.default_rng(0), np.arange(2000) % 2
+    responses, _ = deliveries.adaptive(rng, 2000, 30, theta=rng.normal(1.5 * grade - 0.75, 0.8))
+    pd.DataFrame({"item": responses.instrument.names}).to_csv("items.csv", index=False)
+    result = rasch("fit-marginal", "--items", "items.csv", stdin=frame_of(responses, grade=grade))
+    assert result.code == 0 and "groups of grade" not in result.err
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_targeted_booklets_get_advice_to_reverse_only_reversed_items(seed):
+    options = {"groups": 3, "gap": 1.2, "sd": 0.6, "lost": 0}
+    responses, _ = deliveries.targeted(np.random.default_rng(seed), 4000, **options)
+    assert set(rasch("codebook", stdin=frame_of(responses)).table.reverse) == {"no"}
+    turned = responses.scores.by_item[8]
+    turned[turned >= 0] ^= 1
+    table = rasch("codebook", stdin=frame_of(responses)).table
+    assert list(np.flatnonzero(table.reverse != "no")) == [8]
+
+
+def test_a_score_on_one_dimension_that_chooses_another_s_items_is_routing():
+    instrument, xi = instrument_of([1] * 14, [1] * 14), np.tile(np.linspace(-2, 2, 14), 2)
+    for rng in map(np.random.default_rng, range(5)):
+        theta = rng.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 2500)
+        scores = simulated(instrument, xi, theta, rng).scores
+        passed = scores.by_item[:14].sum(axis=0) > 7
+        scores.by_item[14:19, passed] = scores.by_item[23:, ~passed] = -1
+        found = diagnose(instrument, scores, scores.category_counts(instrument.layout), "auto")
+        assert found.routed_across and not found.routed

@@ -23,6 +23,8 @@ LEAST_GAP, LEAST_SHIFT = 0.05, 0.04
 # Items whose receivers are this alike form a block of the booklets.
 SAME_BLOCK = 0.7
 SMALLEST_BOOKLET, MOST_BOOKLETS = 25, 60
+# A set of items that this share of persons have is a form. So many others are diagnosed apart.
+COMMON_FORM, FEWEST_OFF_FORMS = 0.05, 200
 
 
 def _sample(scores: Scores, answers: float) -> Scores:
@@ -109,6 +111,22 @@ def _booklets(scores: Scores, blocks: list[Ints]) -> Ints | None:
     return (sets @ (2 * has[common].astype(np.float32) - 1).T).argmax(axis=1)[which]
 
 
+def _off_forms(answered: Floats) -> Ints:
+    """The persons who took none of the common forms, where there are both kinds.
+
+    A test that some take on paper and others adaptively shows its routing only among the latter.
+    """
+    packed = np.ascontiguousarray(np.packbits(answered > 0, axis=1))
+    _, first, counts = np.unique(
+        packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_counts=True
+    )
+    forms = answered[first[counts >= max(COMMON_FORM * len(answered), SMALLEST_BOOKLET)]]
+    # Whoever has only items of one form has taken it, however many they left out.
+    beyond = answered.sum(axis=1, keepdims=True) - answered @ forms.T
+    rest = np.flatnonzero((beyond > 0).all(axis=1))
+    return rest if len(forms) and len(rest) >= FEWEST_OFF_FORMS else rest[:0]
+
+
 def diagnose(instrument: Instrument, scores: Scores, counts: Floats, declared: str) -> Delivery:
     """`counts` are per category. `declared` is `fixed`, `adaptive`, or `auto` to find out."""
     if declared == "adaptive":
@@ -129,6 +147,9 @@ def diagnose(instrument: Instrument, scores: Scores, counts: Floats, declared: s
         ends = _by_item(sample, lambda x: x == x.min()), _by_item(sample, lambda x: x == x.max())
         everything = Answers(*map(dense, (answered, z, *ends)))
 
+        sizes = [part.layout.n_items for part in instrument.parts]
+        dimension = np.repeat(np.arange(len(sizes)), sizes)
+
         def routing(own: slice) -> tuple[str, int] | None:
             some = everything.items(own)
             if len(some.z) < 2 or some.answered.all():
@@ -136,7 +157,8 @@ def diagnose(instrument: Instrument, scores: Scores, counts: Floats, declared: s
             within = _Association(some.z, some.answered, sums[own, own], together[own, own])
             found = None
             if within.matters:
-                found = routing_sign(some, instrument.names[own], within.relation, within.gaps)
+                names = instrument.names[own]
+                found = routing_sign(some, names, dimension[own], within.relation, within.gaps)
             return found and (found[0], found[1] + own.start)
 
         signs = {part.name: found for part in instrument.parts if (found := routing(part.items))}
@@ -146,6 +168,11 @@ def diagnose(instrument: Instrument, scores: Scores, counts: Floats, declared: s
         if across:
             routed = tuple((name, sign) for name, (sign, _) in signs.items())
             return Delivery(routed, across[0], True, None, across[1])
+        if len(rest := _off_forms(everything.answered)):
+            others = sample.persons(rest)
+            apart = diagnose(instrument, others, others.category_counts(instrument.layout), "auto")
+            if apart.adaptive:
+                return apart
     booklets = None
     if whole.shifted(LEAST_GAP):
         booklets = _booklets(scores, _blocks(together, sample.n_persons))
@@ -180,16 +207,20 @@ def _determines(covariate: Covariate, classes: Ints) -> bool:
     return bool(unexplained < 0.15 * (len(classes) - table.sum(axis=0).max()))
 
 
+def is_path(responses: Responses, covariate: Covariate) -> bool:
+    """Whether a covariate tells who got an item that answers decided."""
+    if (item := responses.delivery.routed_item) is None:
+        return False
+    received = responses.scores.items(slice(item, item + 1)).sum_answered(np.ones(1, np.intp))
+    return _determines(covariate, received)
+
+
 def _refuse_routed_groups(responses: Responses) -> None:
     """Given a path, the answers that chose it no longer follow the model."""
-    item, scores = responses.delivery.routed_item, responses.scores
-    if item is None:
-        return
-    received = scores.items(slice(item, item + 1)).sum_answered(np.ones(1, np.intp))
     refuse(
         "a covariate is the path that persons' answers led them down, and conditioning on it would "
         "stretch the scale",
-        [one.name for one in responses.covariates if _determines(one, received)],
+        [one.name for one in responses.covariates if is_path(responses, one)],
         Cause.ROUTED_COVARIATE,
         NotEstimable,
     )

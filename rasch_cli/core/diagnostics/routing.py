@@ -4,14 +4,16 @@ If who gets an item depends on ability alone, as with targeted booklets, then am
 the same items the answers still go together as ability makes them. Routing on answers breaks that.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
 from rasch_cli.core.diagnostics.keying import agreeing_signs
 from rasch_cli.core.numerics.matrices import gram
 from rasch_cli.core.numerics.patterns import even_draws
-from rasch_cli.model.arrays import Bools, Floats
+from rasch_cli.model.arrays import Bools, Floats, Ints
 
 # Given the items received, raw scores vary by under 1.1 times chance in adaptive tests.
 LEAST_DISPERSION = 1.15
@@ -25,11 +27,15 @@ CLOSED, CLOSED_ERRORS = 0.2, 5.0
 # It counts if it displaces this share of answers. Surveys often score the item on which time ran
 # out as wrong, which closes a category to a few.
 LEAST_CLOSED = 0.03
+# It also counts if, item after item, it comes to displace an answer of this share of persons.
+LEAST_STOPPED = 0.1
 # A router's items have lost at least this share of their covariance within a path.
 LEAST_DEFICIT = 0.25
 # Persons are next to a cut within this many standard scores for each root of the router's items.
 # Of the fewer side there, a sharp cut leaves under this share on the wrong side anywhere.
 NEAR_CUT, MOST_ACROSS_CUT = 0.5, 0.08
+# Items whose numbers of answers are within this ratio may be of one stage.
+SAME_STAGE = 0.96
 ERRORS = 3.2
 FEWEST_PERSONS, MOST_PATHS = 40, 16
 
@@ -48,6 +54,18 @@ class Answers:
         return Answers(*(matrix[:, columns][rows] for matrix in vars(self).values()))
 
 
+def _usual_gaps(gap: np.ma.MaskedArray, fewer: Floats) -> Floats:
+    """The median size of each column's gaps, weighted by the persons on their `fewer` side.
+
+    Items of one booklet are parted only by a few stray blanks, which say nothing about ability.
+    """
+    sizes, weights = np.abs(gap.filled(0)), fewer * ~np.ma.getmaskarray(gap)
+    order = np.argsort(sizes, axis=0)
+    reached = np.take_along_axis(weights, order, axis=0).cumsum(axis=0)
+    columns = np.arange(sizes.shape[1])
+    return sizes[order[(2 * reached >= reached[-1]).argmax(axis=0), columns], columns]
+
+
 def _closed_category(answers: Answers, together: Floats) -> tuple[int, int] | None:
     """An item whose answer opens or closes the way to another, as in a skip or stop rule."""
     answered = answers.answered
@@ -62,14 +80,15 @@ def _closed_category(answers: Answers, together: Floats) -> tuple[int, int] | No
         )
         # Ability moves the odds of all items alike, and is allowed a logit in any case.
         several = gap.count(axis=0) > 2
-        ability = np.maximum(np.ma.median(abs(gap), axis=0).filled(0) * several, 1)
+        ability = np.maximum(_usual_gaps(gap, sides.min(axis=0)) * several, 1)
         for sign, chosen in ((1, at_end), (-1, sides - at_end)):
             expected = sides / (1 + np.exp(ability - sign * log_odds[::-1]))
             usual = np.minimum(expected, sides * chosen.sum(axis=0) / sides.sum(axis=0).clip(1))
             shortfall = (expected - chosen) * (chosen < CLOSED * usual) * ~gap.mask
             errors = (shortfall / np.sqrt(expected + 1)).max(axis=0)
             share = (shortfall.max(axis=0) * (errors > 2) / sides.sum(axis=0).clip(1)).sum(axis=0)
-            errors *= share > LEAST_CLOSED
+            stopped = (shortfall.max(axis=0) * (errors > 2)).max(axis=1).sum() / len(answered)
+            errors *= (share > LEAST_CLOSED) | (stopped > LEAST_STOPPED)
             if errors.max() > best:
                 best, found = errors.max(), divmod(int(errors.argmax()), len(together))
     return found
@@ -94,10 +113,46 @@ def _sharply_cut(subtotals: Floats, received: Bools, items: int) -> bool:
     wrong = np.minimum(np.count_nonzero(~received) + balance, np.count_nonzero(received) - balance)
     if len(wrong) < 2 * FEWEST_PERSONS:
         return False
-    k = int(wrong[:-1].argmin())
+    # No rule parts equal subtotals, although the order of the rows may.
+    k = int(np.where(np.diff(subtotals) > 0, wrong[:-1], len(wrong)).argmin())
     near = np.abs(subtotals - subtotals[k : k + 2].mean()) < NEAR_CUT * np.sqrt(items)
     fewer = min(np.count_nonzero(near & received), np.count_nonzero(near & ~received))
     return bool(fewer >= FEWEST_PERSONS and wrong[k] < MOST_ACROSS_CUT * fewer)
+
+
+def _last_stages(together: Floats, dimension: Ints) -> Iterator[tuple[int, Bools]]:
+    """Items, each with a block that may have come just before it, and each such pair once.
+
+    In each dimension, that block is the least given of those that all of its receivers have.
+    """
+    counts, tried = together.diagonal(), set()
+    for k in np.flatnonzero(counts >= FEWEST_PERSONS).tolist():
+        before = (together[k] > 0.9 * counts[k]) & (counts - together[k] >= FEWEST_PERSONS)
+        before &= together[k] < SAME_STAGE * counts
+        for d in set(dimension[before].tolist()):
+            own = before & (dimension == d)
+            block = own & (SAME_STAGE * counts <= counts[own].min())
+            if block.sum() > 2 and (pair := (block.tobytes(), dimension[k])) not in tried:
+                tried.add(pair)
+                yield k, block
+
+
+def _last_stage_cut(answers: Answers, together: Floats, dimension: Ints) -> int | None:
+    """An item that persons reach by their points on one block, whatever else they answered."""
+    for k, block in islice(_last_stages(together, dimension), MOST_PATHS):
+        whole = answers.answered[:, block].all(axis=1)
+        points = (answers.highest[:, block] - answers.lowest[:, block])[whole].sum(axis=1)
+        if _sharply_cut(points, answers.answered[whole, k] > 0, block.sum()):
+            return k
+    return None
+
+
+def _keyed_alike(answers: Answers, together: Floats) -> Answers:
+    """With clearly reversed items turned, since one of them also lowers a router's covariance."""
+    sums, others = answers.z.T @ answers.answered, 1 - np.eye(len(together))
+    products = (answers.z.T @ answers.z - sums * sums.T / together.clip(1)) * others
+    opposed = products.sum(axis=1) < -ERRORS * np.sqrt((together * others).sum(axis=1))
+    return replace(answers, z=np.where(opposed, -answers.z, answers.z))
 
 
 def _truncated_router(answers: Answers, together: Floats, order: Floats) -> int | None:
@@ -166,7 +221,7 @@ def _dispersions(answers: Answers, together: Floats) -> tuple[float, float, Floa
 
 
 def routing_sign(
-    answers: Answers, names: list[str], relation: float, gaps: Floats
+    answers: Answers, names: list[str], dimension: Ints, relation: float, gaps: Floats
 ) -> tuple[str, int] | None:
     """What shows routing, in words, and an item that it decides.
 
@@ -182,6 +237,7 @@ def routing_sign(
         return sign, int(np.argmax(np.abs(gaps)))
     if closed := _closed_category(answers, together):
         return f"the answer to {names[closed[0]]} decides who gets {names[closed[1]]}", closed[1]
-    if (item := _truncated_router(answers, together, np.abs(gaps))) is not None:
+    item = _truncated_router(_keyed_alike(answers, together), together, np.abs(gaps))
+    if item is not None or (item := _last_stage_cut(answers, together, dimension)) is not None:
         return f"the score on other items decides who gets {names[item]}", item
     return None
