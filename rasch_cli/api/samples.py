@@ -144,11 +144,9 @@ def matched_persons(
     """Each wave's ids, renumbered where they only count the rows of sorted files."""
     series = series_of(ids, measures)
     if apart := [name for name, k in zip(names, series) if k]:
-        message = (
+        notes.warn(
             f"{listing(apart)}: the ids seem to number the rows of a sorted file, as each is no "
             "more like itself in an earlier wave than like the next id. They are taken as other "
             "persons"
         )
-        if message not in notes.warnings:
-            notes.warn(message)
     return kept_apart(ids, series)

@@ -142,7 +142,9 @@ def _dimension_rows(
     replicates: dict[int, Ints],
     question: Question,
     notes: Notes,
+    of_ids: Notes,
 ) -> Iterator[tuple[Sample, dict[str, Any]]]:
+    """`of_ids` collects the warnings about ids, which other dimensions may repeat."""
     samples = [sample for sample, _, _ in present]
     # Within one cluster, the persons are the units.
     cluster = key(samples[0].record.cluster)
@@ -155,7 +157,7 @@ def _dimension_rows(
     together = samples[0].wave.joint and len({sample.wave.joint for sample in samples}) == 1
     if len(samples) > 1 and by_person and not together:
         means = [scored.values.mean(axis=0) for _, scored, _ in present]
-        persons = matched_persons(persons, means, [s.wave.name for s in samples], notes)
+        persons = matched_persons(persons, means, [s.wave.name for s in samples], of_ids)
     waves = [
         Wave(
             scored.values,
@@ -279,7 +281,7 @@ def statistic_rows(
             raise InputError(f"{problem}. Score again with --plausible 10 and this design.")
         notes.warn(problem)
         question = replace(question, wanted=Statistics())
-    replicates = _jackknife_replicates(samples)
+    replicates, of_ids = _jackknife_replicates(samples), Notes()
     by_wave: dict[int, list[dict[str, Any]]] = {id(sample): [] for sample in samples}
     for name in dict.fromkeys(key(name) for file in files for name in file.dimensions):
         present = [
@@ -287,9 +289,13 @@ def statistic_rows(
             for sample, why in zip(samples, shortfalls)
             if (scored := sample.scored(name)) is not None
         ]
-        for sample, row in _dimension_rows(present, replicates, question, notes) if present else ():
+        for sample, row in (
+            _dimension_rows(present, replicates, question, notes, of_ids) if present else ()
+        ):
             by_wave[id(sample)].append(row)
         del present
+    for message in dict.fromkeys(of_ids.warnings):
+        notes.warn(message)
     rows = [row for own in by_wave.values() for row in own]
     for blank, message in (
         ([r for r in rows if not r["n"]], "means are blank where all are extreme or unanswered"),

@@ -122,3 +122,11 @@ def test_a_row_of_right_answers_is_no_person(here, label):
     for command in ("fit-pairwise --items key.csv", "score --params fit.csv", "codebook"):
         for given in (frame, long):
             rasch(*command.split(), stdin=given).refused(3, "answer key", "line 72", label)
+
+
+def test_sorted_files_are_named_once_for_all_dimensions(here):
+    rng = np.random.default_rng(0)
+    write_waves([by_total(answers(rng, rng.normal(size=500))) for _ in "ab"], "{}")
+    pd.DataFrame({"item": ITEMS, "dimension": ["x", "y"] * 8}).to_csv("items.csv", index=False)
+    assert rasch("fit-pairwise", "a.csv", "--items", "items.csv", "-o", "fit.csv").code == 0
+    assert rasch("score", "a.csv", "b.csv", *SCORE).then("trend").err.count("sorted file") == 1
