@@ -18,7 +18,7 @@ import rasch_cli
 from rasch_cli.cli.main import COMMANDS
 from tests.cli.calls import CALLS, call
 from tests.cli.study import prepared_study, study  # noqa: F401
-from tests.support import ROOT, rasch, read_table
+from tests.support import ROOT, SAMPLE, rasch, read_table
 
 pytestmark = [
     pytest.mark.usefixtures("study"),
@@ -226,3 +226,10 @@ def test_the_core_names_no_flag_and_manages_no_signal_and_nothing_parses_an_erro
         assert not re.search(r"str\(error\)\.(split|startswith)|in str\(error\)", text), path
         if {"core", "model"} & set(path.relative_to(ROOT).parts):
             assert not re.search(r"--[a-z]|import signal", text), path
+
+
+def test_an_empty_list_counts_as_not_given():
+    frame = pd.read_csv(SAMPLE / "term1.csv")
+    fit = rasch_cli.fit_pairwise(frame, cluster="school")
+    plain, listed = (rasch_cli.score(frame, params=fit, regress=own) for own in (None, []))
+    pd.testing.assert_frame_equal(plain.table, listed.table)

@@ -184,7 +184,7 @@ def _signature(function: Callable[..., Any], parameters: dict[str, Parameter]) -
 
 
 def operation(function: Callable[Concatenate[Call, Arguments], Made]) -> Callable[Arguments, Made]:
-    """Publish `function(call, ...)`. An argument of None counts as not given."""
+    """Publish `function(call, ...)`. An argument of None, or an empty list, counts as not given."""
     parameters = parameters_of(function)
     signature = _signature(function, parameters)
     command = function.__name__.rstrip("_").replace("_", "-")
@@ -192,10 +192,18 @@ def operation(function: Callable[Concatenate[Call, Arguments], Made]) -> Callabl
     @functools.wraps(function)
     def published(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Made:
         bound = signature.bind(*args, **kwargs)
-        bound.arguments = given = {  # type: ignore[assignment]
+        needed = {
+            name for name, own in parameters.items() if own.default is inspect.Parameter.empty
+        }
+        checked = {
             name: parameters[name].checked(value)
             for name, value in bound.arguments.items()
-            if value is not None or parameters[name].default is inspect.Parameter.empty
+            if value is not None or name in needed
+        }
+        bound.arguments = given = {  # type: ignore[assignment]
+            name: value
+            for name, value in checked.items()
+            if name in needed or not isinstance(value, tuple) or value
         }
         call = Call(command, parameters, given)
         try:

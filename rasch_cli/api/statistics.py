@@ -281,6 +281,13 @@ def statistic_rows(
             raise InputError(f"{problem}. Score again with --plausible 10 and this design.")
         notes.warn(problem)
         question = replace(question, wanted=Statistics())
+    drawn = [sample.wave for sample in samples if question.use == "plausible" and not question.pv]
+    if 0 < len(fixed := [wave.name for wave in drawn if wave.crossed is None]) < len(drawn):
+        notes.warn(
+            f"the plausible values of {listing(fixed)} come from one normal population, and the "
+            "others' from one that was fitted freely. If persons are not normal, that alone moves "
+            "the mean, so score all waves alike before you publish a change"
+        )
     replicates, of_ids = _jackknife_replicates(samples), Notes()
     by_wave: dict[int, list[dict[str, Any]]] = {id(sample): [] for sample in samples}
     for name in dict.fromkeys(key(name) for file in files for name in file.dimensions):

@@ -12,8 +12,9 @@ from tests.support import frame_of, instrument_of, simulated
 from tests.validation.harness import claim, covered, print_table, replicate, spaced_steps
 
 PERSONS, SCHOOLS, GROWTH, RUNS = 1500, 50, 0.3, 400
-# Twelve coverages are claimed for the chains, so each needs a smaller Monte Carlo error.
-CHAINS = 1000
+# Items replaced, whether the link is to all before, and runs. Twelve coverages are claimed, so each
+# needs a small Monte Carlo error, and links through only six items have heavy tails.
+CHAINS = ((6, False, 2000), (3, False, 1000), (3, True, 1000))
 EIGHT = instrument_of([3] * 8)
 
 
@@ -91,7 +92,8 @@ def samples():
 def _chain_once(rng, replaced, bank):
     """Six waves of twelve items, of which some are `replaced` each time. Items wobble by sd 0.1."""
     pool = instrument_of([2] * (12 + 5 * replaced))
-    locations, tables, scores = rng.uniform(-1, 1, len(pool.items)), [], []
+    locations, tables, scores = rng.uniform(-1, 1, len(pool.items)), [], {}
+    pairs = ((0, 1), (4, 5), (1, 4), (0, 5))
     for w in range(6):
         own = slice(w * replaced, w * replaced + 12)
         instrument = Instrument(pool.items[own])
@@ -102,16 +104,16 @@ def _chain_once(rng, replaced, bank):
             tables.append(rasch_cli.link(fit, to=tables if bank else tables[-1]) if w else fit)
         except NotEstimable:  # Too many of the few common items drifted.
             return None
-        scores.append(rasch_cli.score(frame, params=tables[-1], plausible=5))
-    pairs = ((0, 1), (4, 5), (1, 4), (0, 5))
+        if any(w in pair for pair in pairs):
+            scores[w] = rasch_cli.score(frame, params=tables[-1], plausible=5)
     return [_change(rasch_cli.trend(scores[a], scores[b]).table, 0.1 * (b - a)) for a, b in pairs]
 
 
 def chains():
     rows = []
-    for replaced, bank in ((6, False), (3, False), (3, True)):
-        runs = np.array([run for run in replicate(_chain_once, CHAINS, replaced, bank) if run])
-        claim(f"{replaced} of 12 items replaced, chains refused", 1 - len(runs) / CHAINS, high=0.02)
+    for replaced, bank, count in CHAINS:
+        runs = np.array([run for run in replicate(_chain_once, count, replaced, bank) if run])
+        claim(f"{replaced} of 12 items replaced, chains refused", 1 - len(runs) / count, high=0.02)
         for k, pair in enumerate(("2 less 1", "6 less 5", "5 less 2", "6 less 1")):
             how = "to all before" if bank else "to the last"
             _report(f"{replaced} of 12 items replaced, linked {how}, wave {pair}", runs[:, k], rows)

@@ -152,8 +152,9 @@ class PersonColumn:
                 f"{place} has {self.text[person].as_py()[:40]!r}"
                 for person, place in zip(persons, self.places(persons))
             ]
+            where = f"column {self.name}" if self.name else "the unnamed column or index"
             raise InputError(
-                f"{self.source.file.name}: {problem} in column {self.name}, in {wrong.sum():,} of "
+                f"{self.source.file.name}: {problem} in {where}, in {wrong.sum():,} of "
                 f"{len(wrong):,} rows: {'; '.join(shown)}. {remedy}"
             )
 
