@@ -50,3 +50,19 @@ def changes(waves, fit=rasch_cli.fit_pairwise):
         (base, score(common, first)),
     ]
     return [rasch_cli.trend(*own).table.iloc[-1] for own in scores]
+
+
+def grade_gap(rng, persons=2000, fit=rasch_cli.fit_pairwise):
+    """Two grades a logit apart take forms of 20 items, 6 of them common.
+
+    Returns the fit, the score table, and the row of `describe` that has the gap in means.
+    """
+    upper = np.arange(persons) % 2
+    theta, columns = rng.normal(upper, 1), {"id": np.arange(persons), "grade": 4 + upper}
+    for k, location in enumerate(np.linspace(-1.5, 2.5, 34)):
+        answers = draw_item(np.array([location]), theta, rng)
+        columns[f"q{k}"] = np.where(np.where(upper, k >= 14, k < 20), answers, np.nan)
+    table = fit(frame := pd.DataFrame(columns), select="q*")
+    scores = rasch_cli.score(frame, params=table, plausible=5, regress="grade:cat")
+    rows = rasch_cli.describe(scores, by="grade", versus="4").table
+    return table, scores, rows.query("versus == '4' and statistic == 'mean'").iloc[0]

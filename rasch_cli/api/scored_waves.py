@@ -25,6 +25,7 @@ from rasch_cli.formats.tables.score_table import (
     EVERYONE,
     ID_OF,
     ROW,
+    SHARED,
     constant,
     dimension_columns,
     long_table,
@@ -75,6 +76,21 @@ class ScoredWave:
     def names_persons(self) -> bool:
         """Whether an id could be the same person's in another wave."""
         return self.data.ids is not None and not self.is_counted
+
+    def loadings(self, rows: slice) -> dict[str, dict[str, Floats]]:
+        """By dimension's `key` and source: each person's mean loading on the items' shared errors.
+
+        Unless items went by ability, every group has the same mix of them, and there are none.
+        """
+        responses, table, found = self.data.responses, self.calibration, {}
+        if responses.delivery.selective and table.shared.any():
+            for part, metric in zip(responses.instrument.parts, table.metrics):
+                answered = responses.scores.persons(rows).items(part.items).answered()
+                own = table.shared[responses.instrument.base_item[part.items]]
+                means = (answered @ own).T / np.maximum(answered @ np.ones(len(own)), 1)
+                sources = np.flatnonzero(own.any(axis=0)).tolist()
+                found[key(part.name)] = {metric.source(k): means[k] for k in sources}
+        return found
 
     def measures(self, rows: slice) -> list[Measures]:
         """WLEs, or posterior means where there are any."""
@@ -233,12 +249,16 @@ def score_blocks(
     recorded = list(dict.fromkeys(name for cells in settings for name in cells))
     dimensions = dimensions_of(waves)
     with_gains = any(wave.gains for wave in waves)
+    sources: dict[str, dict[str, Floats]] = {key(name): {} for name in dimensions}
+    for wave in () if long else waves:
+        for name, own in wave.loadings(slice(0, 1)).items():
+            sources[name] |= own
 
     def block(w: int, rows: slice) -> Table:
         wave, own = waves[w], {name: column[rows] for name, column in persons[w].items()}
         count, inferred, table = len(own["id"]), wave.inferred, wave.calibration
         present = dict(zip(map(key, table.instrument.dimensions), enumerate(wave.measures(rows))))
-        blank, columns = np.full(count, np.nan), {}
+        blank, columns, loadings = np.full(count, np.nan), {}, wave.loadings(rows)
         for name in dimensions:
             d, measures = present.get(key(name), (None, Measures.of_nobody(count)))
             values, adjustment = np.tile(blank, (draws, 1)), blank
@@ -251,6 +271,8 @@ def score_blocks(
                 )
             metric = None if d is None else table.metrics[d]
             columns[name] = dimension_columns(metric, measures, values, adjustment)
+            for source in sources[key(name)]:
+                columns[name][SHARED + source] = loadings.get(key(name), {}).get(source, blank)
             if with_gains:
                 gains = wave.gains.get(key(name))
                 gain, error = (blank, blank) if gains is None else gains[:, rows]

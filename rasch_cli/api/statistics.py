@@ -169,6 +169,10 @@ def _dimension_rows(
             by_influence=bool(shortfall),
             drawn_afresh=sample.wave.crossed is not None or scored.adjustment is None,
             joint=sample.wave.joint,
+            loadings={
+                name: own - np.average(own, weights=sample.design.weights)
+                for name, own in scored.loadings.items()
+            },
             replicates=replicates.get(id(sample)),
         )
         for (sample, scored, shortfall), own in zip(present, persons)

@@ -64,11 +64,15 @@ class Metric:
     def with_link(self, errors: LinkErrors) -> "Metric":
         return replace(self, link_errors=errors, link_se=errors.se)
 
+    def source(self, number: int) -> str:
+        """The name of one source of this fit's shared errors."""
+        return fingerprint(f"{self.calibration} {number}", 5)
+
     def shared_errors(self, loadings: Floats) -> LinkErrors:
-        """Of a mean location with these loadings on the sources of this fit's shared errors."""
+        """Of a mean location with these loadings on those sources."""
         return LinkErrors(
             tuple(
-                (fingerprint(f"{self.calibration} {k}", 5), loading)
+                (self.source(k), loading)
                 for k, loading in enumerate(loadings.tolist())
                 if abs(self.alpha * loading) > NEGLIGIBLE
             )

@@ -64,3 +64,18 @@ def test_a_change_through_few_items_has_their_degrees_of_freedom():
     scores = [rasch_cli.score(wave, params=table) for wave, table in zip(waves, tables)]
     # The earlier wave has no link error of its own, but its change from the later one has.
     assert 3 < rasch_cli.trend(*scores[::-1], use="wle").table.df.iloc[-1] < 8
+
+
+def test_a_gap_between_forms_has_the_error_of_the_link_between_them(here):
+    fit, scores, gap = rotation.grade_gap(np.random.default_rng(4))
+    contrast = ((np.arange(34) >= 14) * 1.0 - (np.arange(34) < 20)) / 20
+    whole = contrast @ fit.covariance.select_dtypes("float").to_numpy() @ contrast
+    # What items add alone is already in the persons' measurement error.
+    assert 0.6 * whole < gap.se_link**2 < whole
+    for name in "a.csv", "b.csv":
+        scores.table.to_csv(name, index=False)
+    rows = rasch("describe", "a.csv", "b.csv", "--by", "grade", "--versus", 4).table
+    means = rows.query("source == 'b.csv' and statistic == 'mean'")
+    assert means.se_link.tolist() == pytest.approx([0, *[gap.se_link / 2] * 2, gap.se_link])
+    # With one table in both waves, that error cancels from the change.
+    assert means.change_se.iloc[-1] < gap.se_link

@@ -41,6 +41,7 @@ STUDIES = {
     "wave-chains": wave_designs.chains,
     "moving-items": wave_designs.moving_items,
     "rotating-blocks": wave_designs.rotating_blocks,
+    "grade-gaps": wave_designs.grade_gaps,
     "raters": derived.raters,
     "rater-panels": derived.panels,
     "remedies": derived.remedies,

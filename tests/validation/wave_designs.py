@@ -170,6 +170,17 @@ def _rotated_once(rng, design, estimator):
     return [_change(row.to_frame().T, rotation.GROWTH) for row in rows]
 
 
+def _gap_once(rng, estimator):
+    row = rotation.grade_gap(rng, fit=getattr(rasch_cli, f"fit_{estimator}"))[2]
+    return covered(row.estimate, row.se, 1, row.df)
+
+
+def grade_gaps():
+    for estimator in "pairwise", "marginal":
+        hits = np.mean(replicate(_gap_once, RUNS, estimator))
+        claim(f"a form for each grade, {estimator}, coverage of the gap", hits, 0.92, 0.98)
+
+
 def rotating_blocks():
     rows = []
     for (label, design), estimator in product(ROTATIONS.items(), ("pairwise", "marginal")):

@@ -5,7 +5,7 @@ By Rubin's (1987) rules over M plausible values, the variance is the mean sampli
 are correlated through the clusters, persons or replicates that they share.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -19,6 +19,8 @@ from rasch_cli.model.link_errors import LinkErrors
 
 # Draws are taken in batches of at most this many values.
 BATCH_CELLS = 2_500_000
+# A group's own mix of items is passed over where it adds under this share to the sampling variance.
+LEAST_OF_FORMS = 0.01
 # Replicates stand among the units as negative numbers, and those that come numbered below the rest.
 _NUMBERED_REPLICATES = -(1 << 40)
 
@@ -32,6 +34,7 @@ class Wave:
     With `by_influence` the mean is found from that alone, and `drawn_afresh` then says whether the
     draws of the population add to its error. Waves with one `joint` name were drawn together.
     `replicates` numbers the replicates alike in all waves. Without it, sets of one size match.
+    `loadings` are the persons' on each error that items share, about their mean in the wave.
     """
 
     values: Floats
@@ -44,6 +47,7 @@ class Wave:
     drawn_afresh: bool = True
     joint: str = ""
     replicates: Ints | None = None
+    loadings: Mapping[str, Floats] = field(default_factory=dict)
 
 
 @dataclass
@@ -110,8 +114,8 @@ class _Domain:
             return None
         parts = self._parts(values, self.wanted)
         self.draws.append(np.sum([sign * one.estimates for sign, one in parts], axis=0))
-        if self.wave.link_se or self.wave.link_errors.deviations:
-            self.effects.append(parts[0][1].shift_effects() * (len(parts) == 1))
+        if self.wave.link_se or self.wave.link_errors.deviations or self.wave.loadings:
+            self.effects.append(np.array([sign * one.shift_effects() for sign, one in parts]))
         rows = contrast_rows(parts, self.design)
         self.variances.append(np.einsum("usm,usm->sm", rows, rows))
         return rows
@@ -128,16 +132,40 @@ class _Domain:
         mean = sum(sign * one.mean[0] for sign, one in parts)
         return mean, contrast_rows(parts, self.design)[:, 0, 0]
 
+    def _form_errors(self, effects: Floats) -> list[LinkErrors]:
+        """For each statistic, the link error of groups that took other items than the whole wave.
+
+        `effects` [groups, statistics] are those of moving each group's values by 1.
+        """
+        loadings = self.wave.loadings
+        means = [
+            [np.average(own[persons], weights=design.weights) for own in loadings.values()]
+            for (_, persons), design in zip(self.signed, self._designs)
+        ]
+        deviations = effects.T @ np.array(means)
+        matters = (deviations**2).sum(axis=1) > LEAST_OF_FORMS * self.sampling
+        return [
+            LinkErrors(tuple(zip(loadings, own.tolist())) if kept else ())
+            for own, kept in zip(deviations, matters)
+        ]
+
     def finish(self) -> Estimates:
         self.by_draw, count = np.hstack(self.draws), len(self.wave.values)
         self.between = _between(self.by_draw) * self.wave.drawn_afresh
         estimate, imputation = self.by_draw.mean(axis=1), (1 + 1 / count) * self.between
         self.sampling = np.hstack(self.variances).mean(axis=1)
-        self.effect = np.hstack(self.effects).mean(axis=1) if self.effects else 0 * estimate
+        effects = np.zeros((len(self.signed), len(estimate)))
+        effects = np.dstack(self.effects).mean(axis=2) if self.effects else effects
+        # The wave's own link error cancels between groups.
+        self.effect, self.forms = effects[0] * (len(effects) == 1), self._form_errors(effects)
         if self.wave.by_influence:
             estimate[0], rows = self.influence()
             self.sampling[0], imputation = rows @ rows, self.between / count
         self.imputation, link = imputation, (self.effect * self.wave.link_se) ** 2
+        for s, forms in enumerate(self.forms):
+            if forms.deviations:
+                common = self.wave.link_errors.scaled(self.effect[s])
+                link[s] = max(link[s] + (common + forms).se ** 2 - common.se**2, 0)
         variances = np.array([self.sampling, imputation, link]) * (1 if self.supported else np.nan)
         df = np.array([[self.df], [max(count - 1, 1)], [self.wave.link_errors.df]])
         errors = np.sqrt([variances.sum(axis=0), *variances])
@@ -166,7 +194,10 @@ def _link_variance(now: _Domain, then: _Domain) -> Floats:
         np.where(own.effect.any(), own.effect, other.effect)
         for own, other in ((now, then), (then, now))
     )
-    apart = [LinkErrors.combined(zip((x, -y), errors)).se for x, y in zip(a.tolist(), b.tolist())]
+    apart = [
+        LinkErrors.combined(zip((x, -y, 1, -1), (*errors, *forms))).se
+        for x, y, *forms in zip(a.tolist(), b.tolist(), now.forms, then.forms)
+    ]
     return np.maximum(np.square(apart) - (a * errors[0].noise) ** 2 - (b * errors[1].noise) ** 2, 0)
 
 

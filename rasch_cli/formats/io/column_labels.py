@@ -86,14 +86,17 @@ _PATTERNS = {
     r"pv(\d+)": r"Plausible value \1",
     r"cov_(\d+)": r"Covariance with the item's step \1",
     r"location_shared_(\d+)": r"Loading of the location on shared error \1",
+    r"shared_([b-z]{5})": r"Loading on the items' shared error \1",
     r"cor_(.+)(?<!_se)": r"Correlation with \1",
     r"fit_(?!residual)(.+)": r"Setting of the fit: \1",
     r"(.+:\d+)": r"Covariance with \1",
 }
-# The columns that a score table has for each dimension.
-_OF_DIMENSION = re.compile(
-    r"(.+?)_(theta|raw|items|extreme|pv\d+|adjust|scale|link_se|link_errors|gain|gain_se|true)"
+# The columns that a score table has for each dimension, beside its `se`.
+DIMENSION_PARTS = (
+    r"theta|raw|items|extreme|pv\d+|adjust|scale|link_se|link_errors|gain|gain_se|true"
+    r"|shared_[b-z]{5}"
 )
+_OF_DIMENSION = re.compile(f"(.+?)_({DIMENSION_PARTS})")
 
 
 def _known(name: str) -> str | None:

@@ -11,12 +11,20 @@ from rasch_cli.errors import InputError, listing
 from rasch_cli.formats.codebook.codes import parse_missing
 from rasch_cli.formats.io import arrow
 from rasch_cli.formats.io.cells import code_key, is_blank, number
+from rasch_cli.formats.io.column_labels import DIMENSION_PARTS
 from rasch_cli.formats.io.columns import CodedColumn, PersonColumn, read_columns
 from rasch_cli.formats.io.sources import InputFile, open_source
 from rasch_cli.formats.responses.ids import id_columns
 from rasch_cli.formats.tables.design_record import IN_SCORES, read_record
 from rasch_cli.formats.tables.link_errors import parse_link_errors
-from rasch_cli.formats.tables.score_table import ID_OF, JOINT, ROW, SETTINGS, scored_dimensions
+from rasch_cli.formats.tables.score_table import (
+    ID_OF,
+    JOINT,
+    ROW,
+    SETTINGS,
+    SHARED,
+    scored_dimensions,
+)
 from rasch_cli.model.arrays import Bools, Floats, Ints
 from rasch_cli.model.design import DesignRecord
 from rasch_cli.model.instrument import key
@@ -33,7 +41,8 @@ class Scored:
     """One dimension in one wave. `values` is [draws, persons].
 
     `known` marks the persons who have values, and `placed` those among them who answered the
-    dimension and, for plausible values, are not extreme.
+    dimension and, for plausible values, are not extreme. `loadings` are the persons', by the name
+    of each error that items share.
     """
 
     name: str
@@ -41,6 +50,7 @@ class Scored:
     adjustment: Floats | None
     known: Bools
     placed: Bools
+    loadings: dict[str, Floats]
     scale: str
     link_se: float
     link_errors: LinkErrors
@@ -128,7 +138,7 @@ class ScoreFile:
         self._columns |= {name: self._value_columns(name) for name in names}
         self.dimensions = list(self._columns)
         self.settle: Callable[[PersonColumn], PersonColumn] = lambda column: column
-        self._held: dict[str, tuple[Floats, Floats | None, Bools]] = {}
+        self._held: dict[str, tuple[Floats, Floats | None, Bools, dict[str, Floats]]] = {}
         self.waves = self._waves(file, names, plausible is False)
 
     @property
@@ -138,6 +148,11 @@ class ScoreFile:
     def _draws(self, dimension: str) -> list[int]:
         pattern = re.compile(re.escape(key(dimension)) + r"_pv\d+")
         return [k for k, name in enumerate(self.source.header) if pattern.fullmatch(key(name))]
+
+    def _sources(self, dimension: str) -> dict[str, int]:
+        pattern = re.compile(re.escape(key(dimension)) + f"_{SHARED}([b-z]{{5}})")
+        found = (pattern.fullmatch(key(name)) for name in self.source.header)
+        return {match[1]: k for k, match in enumerate(found) if match and not self.foreign}
 
     def _value_columns(self, dimension: str) -> list[int]:
         if not self.plausible:
@@ -220,9 +235,8 @@ class ScoreFile:
     def _is_own(self, column: str) -> bool:
         """Whether `score` made a column, which a pattern for replicates may happen to match."""
         dimensions = "|".join(re.escape(key(name)) for name in self.dimensions)
-        scores = rf"({dimensions})_(theta|se|raw|items|extreme|pv\d+|adjust|scale|link_\w+|gain\w*)"
         return column in (*SETTINGS, *RECORDS, "wave", "alignment") or bool(
-            re.fullmatch(scores, column)
+            re.fullmatch(f"({dimensions})_(se|{DIMENSION_PARTS})", column)
         )
 
     def person_columns(
@@ -265,6 +279,7 @@ class ScoreFile:
         extreme = {name: source.require(f"{name}_extreme", REMEDY) for name in own}
         flags = {column: CodedColumn() for column in extreme.values()}
         numeric = [*adjust.values(), *(k for name in names for k in self._columns[name])]
+        numeric += [k for name in names for k in self._sources(name).values()]
         read = self._read(flags, numeric, set(numeric))
         words = {code_key(t) for flag in flags.values() for t in flag.levels if not is_blank(t)}
         if not read or not words <= {"0", "1"}:
@@ -291,6 +306,7 @@ class ScoreFile:
                 values,
                 read[adjust[name]].numbers() if name in adjust else None,
                 placed,
+                {label: read[k].finite_numbers() for label, k in self._sources(name).items()},
             )
 
     def scored(self, wave: ScoredWave, dimension: str, rows: slice | Ints) -> Scored | None:
@@ -300,9 +316,20 @@ class ScoreFile:
             return None
         if name not in self._held:
             self._load(name)
-        values, adjustment, placed = self._held[name]
+        values, adjustment, placed, shared = self._held[name]
         values, adjustment = values[:, rows], None if adjustment is None else adjustment[rows]
         known = np.isfinite(values.sum(axis=0) + (0 if adjustment is None else adjustment))
+        # Another wave's sources are blank in this one.
+        loadings = {
+            n: np.nan_to_num(v[rows]) for n, v in shared.items() if np.isfinite(v[rows]).any()
+        }
         return Scored(
-            name, values, adjustment, known, placed[rows], wave.scales[name], *wave.link(name)
+            name,
+            values,
+            adjustment,
+            known,
+            placed[rows],
+            loadings,
+            wave.scales[name],
+            *wave.link(name),
         )

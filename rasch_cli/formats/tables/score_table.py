@@ -21,6 +21,8 @@ SETTINGS = ("method", "conditioned_on", "weighted_by")
 JOINT, APART, EVERYONE = "joint", "apart", "(everyone)"
 # The column that marks ids as those of rows, which match no person of another wave, and its value.
 ID_OF, ROW = "id_of", "row"
+# With a source's name, the column of persons' loadings on an error that items share.
+SHARED = "shared_"
 LINK_CHARACTERS_PER_ROW = 30
 # The marks are those of the long form. A wide table is known by `scored_dimensions`.
 SCORES = Schema("scores", "id dimension theta", {})
