@@ -7,6 +7,7 @@ the same items the answers still go together as ability makes them. Routing on a
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +55,7 @@ class Answers:
         return Answers(*(matrix[:, columns][rows] for matrix in vars(self).values()))
 
 
-def _usual_gaps(gap: np.ma.MaskedArray, fewer: Floats) -> Floats:
+def _usual_gaps(gap: "np.ma.MaskedArray[Any, Any]", fewer: Floats) -> Floats:
     """The median size of each column's gaps, weighted by the persons on their `fewer` side.
 
     Items of one booklet are parted only by a few stray blanks, which say nothing about ability.

@@ -18,6 +18,8 @@ from rasch_cli.model.calibration import Calibration
 from rasch_cli.model.instrument import level_key
 from rasch_cli.model.responses import Responses
 
+THREADS_FROM = 20_000
+
 
 def _anchors(fitted: Calibration) -> Anchors:
     """The anchors of a fit: steps without error are fixed, and otherwise the location is."""
@@ -41,6 +43,7 @@ class Refitter:
     def __init__(self, fitted: Calibration, responses: Responses) -> None:
         self.fitted, self.responses, self._anchors = fitted, responses, _anchors(fitted)
         self._model, self._solved = fitted.method.model or "pcm", None
+        self._in_logits = Calibration.of_steps(fitted.instrument, fitted.xi)
         if fitted.method.estimator in ("pairwise", "components"):
             settings = Settings(self._model, tol=1e-6)
             self._solved = solved = solve_pairs(responses, self._anchors, settings, Notes())
@@ -48,10 +51,15 @@ class Refitter:
         else:
             self.centre = self._marginal(responses)
 
+    @property
+    def is_light(self) -> bool:
+        """Whether a replicate has so little arithmetic that threads would only get in the way."""
+        return self._solved is not None and self.responses.scores.n_persons < THREADS_FROM
+
     def _table(self, responses: Responses, fit: Fit, pooled: Floats) -> Calibration:
         fitted = self.fitted
         xi = fit.xi / fitted.per_step("alpha") + np.nan_to_num(fitted.per_step("link_shift"))
-        own = Calibration.of_steps(fitted.instrument, fit.xi, severities=fit.severities)
+        own = replace(self._in_logits, xi=fit.xi, severities=fit.severities)
         return replace(fitted, xi=xi, xi_pooled=pooled, p=shares(responses, own, Notes()))
 
     def _pairwise(self, responses: Responses, xi: Floats, pooled: Floats) -> Calibration:

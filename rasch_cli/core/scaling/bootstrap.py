@@ -80,6 +80,7 @@ def bootstrap(
 
     # Each replicate has its own seed, so the number of threads changes no result.
     results, seeds = [], np.random.SeedSequence(seed).spawn(count)
+    in_order = map if refitter.is_light else ordered_map
     for batch in spans(count, max(1, BATCH_CELLS // persons)):
         streams = map(np.random.default_rng, seeds[batch])
         changes = np.array([weight_noise(responses.design, persons, rng) for rng in streams])
@@ -87,7 +88,7 @@ def bootstrap(
         changes *= fractions[:, None]
         changes *= 1 if responses.weights is None else responses.weights
         work = partial(replicate, refitter.changed(changes))
-        for result in ordered_map(work, list(enumerate(fractions))):
+        for result in in_order(work, list(enumerate(fractions))):
             results.append(result)
             notes.progress(f"bootstrap replicate {len(results)} of {count}")
     winners = [winner for _, winner in results if winner]
@@ -98,8 +99,10 @@ def bootstrap(
         )
     if len(winners) < count:
         notes.warn(f"{count - len(winners)} of {count} replicates failed and are left out")
-    constants = np.ma.masked_invalid([constants for constants, _ in results])
-    r_se, s_se = constants.std(axis=0, ddof=1).filled(np.nan)
+    constants = np.array([constants for constants, _ in results])
+    defined, errors = np.isfinite(constants).sum(axis=0) > 1, np.full(constants.shape[1:], np.nan)
+    errors[defined] = np.nanstd(constants[:, defined], axis=0, ddof=1)
+    r_se, s_se = errors
     competing = ("none", *PAPER_METHODS)
     wins = [winners.count(m) / len(winners) if m in competing else np.nan for m in methods]
     return Bootstrap(r_se, s_se, np.array(wins))

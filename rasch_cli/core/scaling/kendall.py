@@ -1,5 +1,7 @@
 """The paper's criterion, Kendall's tau-b of shares against thresholds, and its direct maximum."""
 
+import math
+
 import numpy as np
 
 from rasch_cli.model.arrays import Bools, Floats, Ints
@@ -38,26 +40,36 @@ def kendall(p: Floats, thresholds: Floats) -> float:
 def _best_shift(points: Floats, gains: Bools, limit: float) -> tuple[int, float, int]:
     """The row of breakpoints and the shift with the best net gain from passing them, and that gain.
 
-    Passing a point gains 1 or loses 1. Shifts stay within ± `limit`.
+    Passing a point gains 1 or loses 1. Shifts stay within ± `limit`. `points` are overwritten.
     """
     # The sign rides in the last bit, so that a plain sort, far quicker than argsort, carries it.
-    keys = np.clip(points * np.float32(_TICKS / limit), -_TICKS, _TICKS).astype(np.int32)
-    keys += keys + gains
+    points *= np.float32(_TICKS / limit)
+    keys = points.clip(-_TICKS, _TICKS, out=points).astype(np.int32)
+    keys += keys
+    keys += gains.astype(np.int32)
     keys.sort(axis=1)
-    running = np.cumsum((keys[:, :-1] & 1) * 2 - 1, axis=1, dtype=np.int32)
-    running[keys[:, 1:] - keys[:, :-1] < 8] = -len(gains)  # No shift fits between tied points.
-    row = int(running.max(axis=1).argmax())
-    places = np.flatnonzero(running[row] == running[row].max())
+    # The rows are summed as one, which is quicker, and each then loses the total of those before.
+    flat, running = keys.ravel(), keys & 1
+    running += running
+    running -= 1
+    running = running.cumsum(dtype=np.int32).reshape(keys.shape)
+    running[1:] -= running[:-1, -1:].copy()
+    # No shift fits between tied points, or after the last.
+    running.ravel()[:-1][flat[1:] - flat[:-1] < 8] = running[:, -1] = -len(gains)
+    row, place = divmod(int(running.argmax()), len(gains))
+    places = (running[row] == running[row, place]).nonzero()[0]
     middles = (keys[row, places] + keys[row, places + 1]) * (limit / (4 * _TICKS))
     return row, middles[np.abs(middles).argmin()], int(running[row, places[0]])
 
 
 def _near_pairs(own: Floats, rest: Floats, reach: Floats) -> tuple[Ints, Ints]:
     """The pairs that lie within the `reach` of each of `own`."""
-    order = np.argsort(rest)
-    first, last = np.searchsorted(rest[order], [own - reach, own + reach])
-    i = np.repeat(np.arange(len(own)), last - first)
-    return i, order[np.arange(len(i)) + (last - np.cumsum(last - first))[i]]
+    order = rest.argsort()
+    ordered = rest[order]
+    last = ordered.searchsorted(own + reach)
+    counts = last - ordered.searchsorted(own - reach)
+    i = np.arange(len(own)).repeat(counts)
+    return i, order[np.arange(len(i)) + (last - counts.cumsum())[i]]
 
 
 def _improve(
@@ -68,8 +80,11 @@ def _improve(
     The log of the stretch is within `span`, and the shift within that many sds of all thresholds.
     """
     span = min(span, 0.5 * _MOST_PAIRS / (len(own) * len(rest)))
-    centre, limit = own.mean(), span * np.concatenate([own, rest]).std() + 1e-12
-    i, j = _near_pairs(own, rest, limit + np.expm1(span) * np.abs(own - centre))
+    everything = np.concatenate([own, rest])
+    everything -= everything.sum() / len(everything)
+    centre = own.sum() / len(own)
+    limit = span * math.sqrt(everything @ everything / len(everything)) + 1e-12
+    i, j = _near_pairs(own, rest, limit + math.expm1(span) * np.abs(own - centre))
     untied = own_ranks[i] != rest_ranks[j]
     i, j = i[untied], j[untied]
     if len(i) < 2:
@@ -77,9 +92,11 @@ def _improve(
     # Raising a threshold past another gains a pair if fewer persons reached it, and loses if more.
     gains, gap = own_ranks[i] < rest_ranks[j], (rest[j] - own[i]).astype(np.float32)
     growth = np.expm1(span * _SCAN)
-    points = gap - np.outer(growth.astype(np.float32), (own[i] - centre).astype(np.float32))
+    points = growth.astype(np.float32)[:, None] * (centre - own[i]).astype(np.float32)
+    points += gap
     k, shift, best = _best_shift(points, gains, limit)
-    if best <= (2 * gains[gap < 0] - 1).sum():
+    passed = gains[gap < 0]
+    if best <= 2 * np.count_nonzero(passed) - len(passed):
         return None
     return 1 + growth[k], shift - centre * growth[k]
 
@@ -88,11 +105,12 @@ def maximise(p: Floats, thresholds: Floats, parts: list[slice]) -> tuple[Floats,
     """Stretch and shift each dimension in turn until none gains. Returns both per dimension."""
     ranks, moved = _ranks(p), thresholds.copy()
     r, s = np.ones(len(parts)), np.zeros(len(parts))
+    others = [np.delete(np.arange(len(p)), own) for own in parts]
     for span in _SPANS:
         settled = 0
         for d in list(range(len(parts))) * _MOST_ROUNDS:
             own = parts[d]
-            rest = np.delete(moved, own), np.delete(ranks, own)
+            rest = moved[others[d]], ranks[others[d]]
             change = _improve(moved[own], ranks[own], *rest, span)
             settled = 1 if change else settled + 1
             if change:
