@@ -188,13 +188,11 @@ def operation(function: Callable[Concatenate[Call, Arguments], Made]) -> Callabl
     parameters = parameters_of(function)
     signature = _signature(function, parameters)
     command = function.__name__.rstrip("_").replace("_", "-")
+    needed = {name for name, own in parameters.items() if own.default is inspect.Parameter.empty}
 
     @functools.wraps(function)
     def published(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Made:
         bound = signature.bind(*args, **kwargs)
-        needed = {
-            name for name, own in parameters.items() if own.default is inspect.Parameter.empty
-        }
         checked = {
             name: parameters[name].checked(value)
             for name, value in bound.arguments.items()

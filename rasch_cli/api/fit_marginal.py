@@ -45,16 +45,14 @@ def fit_marginal(
     scales, and adaptive tests are fitted rightly. Several files are waves,
     each with its own population.
     """
-    search, regress = (
-        (model, max_iter, tol),
-        without_implied_wave(regress, call.open_waves(responses)),
-    )
+    search, files = (model, max_iter, tol), call.open_waves(responses)
+    regress = without_implied_wave(regress, files)
     job = FitJob.read(call, responses, anchors, search, options, marginal=True, regress=regress)
     parts = job.responses.instrument.parts
     if "origin" in call.given and all(job.anchors.within(part).any() for part in parts):
         raise UsageError("--origin is for dimensions without anchors, and here all have some.")
     data = replace(job.responses, covariates=implied_covariates(job.responses))
-    check_entry(job, call.open_waves(responses))
+    check_entry(job, files)
     found = calibrate.fit_marginal(data, job.anchors, job.settings, origin, call.notes, shape)
     structure = found.optimum.likelihood.model.structure
     call.notes.say(f"population: {structure.summary(found.optimum.parameters.shapes)}")

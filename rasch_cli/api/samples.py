@@ -17,7 +17,7 @@ from rasch_cli.formats.responses.persons import times_counted, with_codes
 from rasch_cli.formats.tables.score_file import Scored, ScoredWave, ScoreFile
 from rasch_cli.model.arrays import Floats, Ints
 from rasch_cli.model.design import DesignRecord, SamplingDesign
-from rasch_cli.model.instrument import key, matching
+from rasch_cli.model.instrument import key, label_key, matching
 
 # The keys of a group's labels in the first so many columns of --by. Everyone is ().
 Group: TypeAlias = tuple[str, ...]
@@ -32,6 +32,7 @@ class Sample:
     """`rows` are the persons' rows in the file. `labels` spells each column's keys, in order.
 
     `persons` and any `clusters` are numbered alike in all waves, with −1 where nothing can match.
+    So are a jackknife's `replicates`, by their zones' labels.
     """
 
     file: ScoreFile
@@ -43,6 +44,7 @@ class Sample:
     members: dict[Group, Ints] = field(default_factory=dict)
     persons: Ints = field(init=False)
     clusters: Ints | None = None
+    replicates: Ints | None = None
 
     def scored(self, dimension: str) -> Scored | None:
         return self.file.scored(self.wave, dimension, self.rows)
@@ -100,6 +102,12 @@ def _sample(
     return Sample(file, wave, record, wave.rows if times is None else rows, design)
 
 
+def _replicate_numbers(zone: PersonColumn, zones: dict[str, int]) -> Ints:
+    """Two for each zone. `zones` numbers those of the waves so far, and gains the new ones."""
+    own = [zones.setdefault(label_key(label), len(zones)) for label in zone.groups()[0]]
+    return np.add.outer(2 * np.array(own), [0, 1]).ravel()
+
+
 def read_samples(
     files: Sequence[ScoreFile],
     by: Sequence[str],
@@ -111,6 +119,7 @@ def read_samples(
     _check_missing([*by, *(name for file in files for name in file.foreign_columns)], reading)
     samples: list[Sample] = []
     keys: dict[str, list[Any]] = {"id": [], "cluster": [], "strata": []}
+    zones: dict[str, int] = {}
     several = sum(len(file.waves) for file in files) > 1
     for file in files:
         file.settle = lambda column: with_codes(column, reading, notes, design=False)
@@ -122,6 +131,9 @@ def read_samples(
             samples.append(sample := _sample(file, wave, record, columns, notes))
             rows = np.arange(file.n_rows)[sample.rows]
             _find_groups(sample, [column.take(rows) for column in grouping], len(rows), notes)
+            if several and record.jackknife:
+                zone = columns[key(record.jackknife[0])].take(np.arange(file.n_rows)[wave.rows])
+                sample.replicates = _replicate_numbers(zone, zones)
             named = {
                 "id": ids if wave.names_persons else None,
                 "cluster": columns.get(key(record.cluster)),

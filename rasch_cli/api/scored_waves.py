@@ -1,6 +1,6 @@
 """The waves of one run of `score`: who returns, what they gained, and the table of them all."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,7 @@ from rasch_cli.errors import InputError, Notes
 from rasch_cli.formats.codebook.codes import format_missing
 from rasch_cli.formats.io import arrow
 from rasch_cli.formats.io.labels import shared_numbers
+from rasch_cli.formats.io.small_table import first_spellings
 from rasch_cli.formats.io.writers import Table
 from rasch_cli.formats.responses.covariates import NUMERIC
 from rasch_cli.formats.responses.options import Reading
@@ -62,7 +63,7 @@ class ScoredWave:
         """The steps of the responses' items."""
         return self.calibration.logits_of(self.data.responses.instrument)
 
-    @property
+    @cached_property
     def is_counted(self) -> bool:
         """Whether rows are patterns of answers, whose ids name no person."""
         count = self.record.count or self.reading.design.count
@@ -200,21 +201,14 @@ def add_gains(waves: Sequence[ScoredWave], panel: Panel) -> None:
                 gain[:, rows] = change / metric.alpha, np.hypot(spread / metric.alpha, link)
 
 
-def _spellings(names: Iterable[str]) -> dict[str, str]:
-    """By `key`, each name as it first stands."""
-    spelt: dict[str, str] = {}
-    for name in names:
-        spelt.setdefault(key(name), name)
-    return spelt
-
-
 def dimensions_of(waves: Sequence[ScoredWave]) -> list[str]:
-    return list(_spellings(n for w in waves for n in w.calibration.instrument.dimensions).values())
+    names = (name for wave in waves for name in wave.calibration.instrument.dimensions)
+    return list(dict.fromkeys(first_spellings(names)))
 
 
 def _alike(tables: list[Table]) -> list[Table]:
     """The same columns in each: text where their types differ, and blank where absent."""
-    spelt = _spellings(name for table in tables for name in table)
+    spelt = {key(name): name for name in first_spellings(n for table in tables for n in table)}
     tables = [{spelt[key(name)]: column for name, column in table.items()} for table in tables]
     for name in spelt.values():
         if len({table[name].type if name in table else None for table in tables}) > 1:

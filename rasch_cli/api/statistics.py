@@ -22,7 +22,7 @@ from rasch_cli.formats.tables.other_values import check_other_values
 from rasch_cli.formats.tables.score_file import Scored, ScoreFile
 from rasch_cli.model.arrays import Ints
 from rasch_cli.model.design import SamplingDesign
-from rasch_cli.model.instrument import key, label_key
+from rasch_cli.model.instrument import key
 
 Against = Literal["first", "previous"]
 # One adjustment corrects a mean well only while it is small against the persons' sd.
@@ -123,23 +123,8 @@ def _check_population(sample: Sample, scored: Scored, persons: Ints, found: Esti
         )
 
 
-def _jackknife_replicates(samples: Sequence[Sample]) -> dict[int, Ints]:
-    """By `id` of the sample: its replicates, numbered by their zones' labels alike in all waves."""
-    zones: dict[str, int] = {}
-    found = {}
-    for sample in samples if len(samples) > 1 else ():
-        if sample.record.jackknife:
-            file, name = sample.file, sample.record.jackknife[0]
-            column = file.person_columns([name], [], False)[0][key(name)]
-            labels = column.take(np.arange(file.n_rows)[sample.wave.rows]).groups()[0]
-            own = np.array([zones.setdefault(label_key(label), len(zones)) for label in labels])
-            found[id(sample)] = np.add.outer(2 * own, [0, 1]).ravel()
-    return found
-
-
 def _dimension_rows(
     present: list[tuple[Sample, Scored, str]],
-    replicates: dict[int, Ints],
     question: Question,
     notes: Notes,
     of_ids: Notes,
@@ -173,7 +158,7 @@ def _dimension_rows(
                 name: own - np.average(own, weights=sample.design.weights)
                 for name, own in scored.loadings.items()
             },
-            replicates=replicates.get(id(sample)),
+            replicates=sample.replicates,
         )
         for (sample, scored, shortfall), own in zip(present, persons)
     ]
@@ -292,7 +277,7 @@ def statistic_rows(
             "others' from one that was fitted freely. If persons are not normal, that alone moves "
             "the mean, so score all waves alike before you publish a change"
         )
-    replicates, of_ids = _jackknife_replicates(samples), Notes()
+    of_ids = Notes()
     by_wave: dict[int, list[dict[str, Any]]] = {id(sample): [] for sample in samples}
     for name in dict.fromkeys(key(name) for file in files for name in file.dimensions):
         present = [
@@ -300,9 +285,7 @@ def statistic_rows(
             for sample, why in zip(samples, shortfalls)
             if (scored := sample.scored(name)) is not None
         ]
-        for sample, row in (
-            _dimension_rows(present, replicates, question, notes, of_ids) if present else ()
-        ):
+        for sample, row in _dimension_rows(present, question, notes, of_ids) if present else ():
             by_wave[id(sample)].append(row)
         del present
     for message in dict.fromkeys(of_ids.warnings):

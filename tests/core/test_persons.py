@@ -87,7 +87,7 @@ def test_posteriors_match_brute_force_in_mean_spread_and_skew():
     np.testing.assert_allclose(found[0], mean, atol=2e-3)
     np.testing.assert_allclose(np.sqrt(found[1][[0, 1], [0, 1]]), np.sqrt(variance), rtol=3e-3)
     copies = given_population(responses.persons(np.tile(np.arange(40), 4000)), xi, population)
-    values = plausible_values(copies, None, 10, 0, Notes()).reshape(2, -1, 40)
+    values = plausible_values(copies, (), 10, 0, Notes()).reshape(2, -1, 40)
     z = (values - mean[:, None]) / np.sqrt(variance)[:, None]
     np.testing.assert_allclose(z.mean(axis=1), 0, atol=0.02)
     np.testing.assert_allclose(z.var(axis=1), 1, atol=0.04)

@@ -9,7 +9,7 @@ from rasch_cli.core.diagnostics.routing import LEAST_RELATION, Answers, routing_
 from rasch_cli.core.numerics.matrices import dense, gram
 from rasch_cli.core.numerics.patterns import even_draws
 from rasch_cli.errors import Cause, NotEstimable, refuse
-from rasch_cli.model.arrays import Floats, Ints, Matrix, distinct
+from rasch_cli.model.arrays import Bools, Floats, Ints, Matrix, distinct
 from rasch_cli.model.delivery import Delivery
 from rasch_cli.model.instrument import Instrument
 from rasch_cli.model.responses import Covariate, Responses, Role
@@ -89,6 +89,13 @@ def _blocks(together: Floats, persons: int) -> list[Ints]:
     return blocks
 
 
+def _distinct_rows(has: Bools) -> tuple[Ints, Ints, Ints]:
+    """The first row of each kind, each row's kind, and how many rows each kind has."""
+    packed = np.ascontiguousarray(np.packbits(has, axis=1))
+    rows = packed.view(f"V{packed.shape[1]}").ravel()
+    return np.unique(rows, return_index=True, return_inverse=True, return_counts=True)[1:]
+
+
 def _booklets(scores: Scores, blocks: list[Ints]) -> Ints | None:
     """Each person's set of blocks, with rare sets joined to the nearest common one."""
     if not blocks:
@@ -96,13 +103,7 @@ def _booklets(scores: Scores, blocks: list[Ints]) -> Ints | None:
     has = np.column_stack(
         [3 * scores.items(b).sum_answered(np.ones(len(b), np.int16)) > len(b) for b in blocks]
     )
-    packed = np.ascontiguousarray(np.packbits(has, axis=1))
-    _, first, which, counts = np.unique(
-        packed.view(f"V{packed.shape[1]}").ravel(),
-        return_index=True,
-        return_inverse=True,
-        return_counts=True,
-    )
+    first, which, counts = _distinct_rows(has)
     common = np.argsort(-counts, kind="stable")[:MOST_BOOKLETS]
     common = np.sort(first[common[counts[common] >= SMALLEST_BOOKLET]])
     if len(common) < 2:
@@ -116,10 +117,7 @@ def _off_forms(answered: Floats) -> Ints:
 
     A test that some take on paper and others adaptively shows its routing only among the latter.
     """
-    packed = np.ascontiguousarray(np.packbits(answered > 0, axis=1))
-    _, first, counts = np.unique(
-        packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_counts=True
-    )
+    first, _, counts = _distinct_rows(answered > 0)
     forms = answered[first[counts >= max(COMMON_FORM * len(answered), SMALLEST_BOOKLET)]]
     # Whoever has only items of one form has taken it, however many they left out.
     beyond = answered.sum(axis=1, keepdims=True) - answered @ forms.T
@@ -147,9 +145,6 @@ def diagnose(instrument: Instrument, scores: Scores, counts: Floats, declared: s
         ends = _by_item(sample, lambda x: x == x.min()), _by_item(sample, lambda x: x == x.max())
         everything = Answers(*map(dense, (answered, z, *ends)))
 
-        sizes = [part.layout.n_items for part in instrument.parts]
-        dimension = np.repeat(np.arange(len(sizes)), sizes)
-
         def routing(own: slice) -> tuple[str, int] | None:
             some = everything.items(own)
             if len(some.z) < 2 or some.answered.all():
@@ -157,8 +152,8 @@ def diagnose(instrument: Instrument, scores: Scores, counts: Floats, declared: s
             within = _Association(some.z, some.answered, sums[own, own], together[own, own])
             found = None
             if within.matters:
-                names = instrument.names[own]
-                found = routing_sign(some, names, dimension[own], within.relation, within.gaps)
+                names, dimension = instrument.names[own], instrument.dimension_of_item[own]
+                found = routing_sign(some, names, dimension, within.relation, within.gaps)
             return found and (found[0], found[1] + own.start)
 
         signs = {part.name: found for part in instrument.parts if (found := routing(part.items))}

@@ -15,12 +15,17 @@ EVIDENCE, PAIR_EVIDENCE = 2.0, 3.0
 WEAK_LOADING = 0.1
 
 
-def _products(scores: Scores) -> tuple[Floats, Floats]:
-    """For each pair of items, the sum of products of standard scores, and its number of terms.
+def about_common_means(products: Floats, sums: Floats, pairs: Floats) -> Floats:
+    """Sums of products of two items' scores, about the means of the `pairs` who answered both.
 
-    Each is about the means of those who answered both. Under targeted booklets, they are the abler
-    takers of one item and the weaker of the other, whose plain products are negative.
+    Under targeted booklets, they are the abler takers of one item and the weaker of the other,
+    whose plain products are negative. `sums` are of the row's item over those persons.
     """
+    return products - sums * sums.T / pairs.clip(1)
+
+
+def _products(scores: Scores) -> tuple[Floats, Floats]:
+    """For each pair of items, the sum of products of standard scores, and its number of terms."""
     some = even_draws(scores.n_persons) * scores.n_persons < MOST_PERSONS
     scores, size = scores.persons(np.flatnonzero(some)), scores.n_items
     moments = [(x.mean(), x.std() or 1.0) if len(x) else (0.0, 1.0) for _, x in scores.columns()]
@@ -34,7 +39,7 @@ def _products(scores: Scores) -> tuple[Floats, Floats]:
         products += gram(z)
         sums += gram(z, answered)
         pairs += gram(answered)
-    products -= sums * sums.T / pairs.clip(1)
+    products = about_common_means(products, sums, pairs)
     np.fill_diagonal(products, 0)
     np.fill_diagonal(pairs, 0)
     return products, pairs

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from rasch_cli.core.diagnostics.keying import agreeing_signs
+from rasch_cli.core.diagnostics.keying import about_common_means, agreeing_signs
 from rasch_cli.core.numerics.matrices import gram
 from rasch_cli.core.numerics.patterns import even_draws
 from rasch_cli.model.arrays import Bools, Floats, Ints
@@ -151,7 +151,7 @@ def _last_stage_cut(answers: Answers, together: Floats, dimension: Ints) -> int 
 def _keyed_alike(answers: Answers, together: Floats) -> Answers:
     """With clearly reversed items turned, since one of them also lowers a router's covariance."""
     sums, others = answers.z.T @ answers.answered, 1 - np.eye(len(together))
-    products = (answers.z.T @ answers.z - sums * sums.T / together.clip(1)) * others
+    products = about_common_means(answers.z.T @ answers.z, sums, together) * others
     opposed = products.sum(axis=1) < -ERRORS * np.sqrt((together * others).sum(axis=1))
     return replace(answers, z=np.where(opposed, -answers.z, answers.z))
 

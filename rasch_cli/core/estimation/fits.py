@@ -136,9 +136,8 @@ def location_covariance(layout: Layout, covariance: Floats) -> Floats:
     return layout.item_means(layout.item_means(covariance).T)
 
 
-def centred_location_variances(layout: Layout, covariance: Floats) -> Floats:
-    """The variance of each item's location less the mean location, from that of the steps."""
-    locations = location_covariance(layout, covariance)
+def centred_variances(locations: Floats) -> Floats:
+    """The variance of each item's location less the mean location, from their covariance."""
     return np.diag(locations) - 2 * locations.mean(axis=0) + locations.mean()
 
 
@@ -184,9 +183,9 @@ def to_calibration(
         cov[steps, : steps.shape[1]] = fit.covariance[steps[:, :, None], steps[:, None, :]]
     shared, df = [], design_size(responses.design, responses.scores.n_persons).df
     for part in instrument.parts:
-        within = fit.covariance[part.steps, part.steps]
-        location_variance[part.items] = centred_location_variances(part.layout, within)
-        shared.append(shared_loadings(location_covariance(part.layout, within), n[part.items], df))
+        locations = location_covariance(part.layout, fit.covariance[part.steps, part.steps])
+        location_variance[part.items] = centred_variances(locations)
+        shared.append(shared_loadings(locations, n[part.items], df))
     return replace(
         table,
         xi_se=np.sqrt(np.maximum(np.diag(fit.covariance), 0)),

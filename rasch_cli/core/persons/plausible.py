@@ -313,7 +313,7 @@ def _tells_little(population: FittedPopulation) -> bool:
 
 def plausible_values(
     population: FittedPopulation,
-    clusterings: Sequence[Ints] | None,
+    clusterings: Sequence[Ints],
     count: int,
     seed: int,
     notes: Notes,
@@ -331,7 +331,7 @@ def plausible_values(
     if mixed:
         seeds = seeds[0].spawn(min(count, max(FEWEST_CHAINS, CHAIN_CELLS // (size * persons))))
     for own, draws in zip(seeds, np.array_split(np.arange(count), len(seeds))):
-        sampler = _Sampler(population, clusterings if clusterings and learning else (), own)
+        sampler = _Sampler(population, clusterings if learning else (), own)
         for draw in draws.tolist():
             rounds = burn_in + 1 if draw == draws[0] else spacing
             for round_ in range(rounds):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rasch_cli.core.estimation.constraints import Constraints, location_basis
-from rasch_cli.core.estimation.fits import centred_location_variances
+from rasch_cli.core.estimation.fits import centred_variances, location_covariance
 from rasch_cli.core.estimation.pairwise.locations import location_shifts
 from rasch_cli.core.numerics.patterns import even_draws
 from rasch_cli.core.scaling.drift import find_drift, jackknife, own_variances
@@ -72,7 +72,7 @@ def _marginal_shifts(responses: Responses, xi: Floats) -> tuple[Ints, Floats, Fl
     optimum = search.normal(start.first_guess(model, xi, xi.mean(keepdims=True), xi.std() + 0.5))
     found = estimates(optimum, latent.Summariser(model), "items", True)
     assert found.covariance is not None
-    variances = own_variances(centred_location_variances(layout, found.covariance))
+    variances = own_variances(centred_variances(location_covariance(layout, found.covariance)))
     return np.arange(layout.n_items), layout.item_means(found.xi - xi), variances
 
 

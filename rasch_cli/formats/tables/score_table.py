@@ -1,7 +1,5 @@
 """The table of persons' scores, wide or long."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from rasch_cli.core.numerics.patterns import even_draws
@@ -89,14 +87,10 @@ def wide_table(persons: Table, dimensions: dict[str, Table], settings: Table) ->
     return _joined(persons, own | settings)
 
 
-def refuse_clashes(persons: Table, own: Iterable[str]) -> None:
+def _joined(persons: Table, own: Table) -> Table:
     taken = set(map(key, own))
     if clashing := [name for name in persons if key(name) in taken]:
         raise InputError(f"the score table has its own column {listing(clashing)}. Rename yours.")
-
-
-def _joined(persons: Table, own: Table) -> Table:
-    refuse_clashes(persons, own)
     return persons | own
 
 

@@ -116,7 +116,7 @@ def fit_pairwise(
     pooled = item_steps(instrument, solved.xi_pooled)
     if not settings.errors:
         return separated(instrument, Fit(xi, None, summaries), anchors), pooled
-    solved = replace(solved, pooled=[])  # With many steps it is large, and so is what follows.
+    del solved  # With many steps its pooled solution is large, and so is what follows.
     notes.progress("computing errors")
     covariance, traces, informative = step_covariance(responses, solutions, notes)
     summaries = [

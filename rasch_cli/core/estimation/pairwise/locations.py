@@ -4,7 +4,7 @@ import numpy as np
 
 from rasch_cli.core.estimation import estimability
 from rasch_cli.core.estimation.constraints import Constraints, location_basis
-from rasch_cli.core.estimation.fits import Settings, centred_location_variances
+from rasch_cli.core.estimation.fits import Settings, centred_variances, location_covariance
 from rasch_cli.core.estimation.pairwise.likelihood import PairLikelihood, pair_counts
 from rasch_cli.core.estimation.pairwise.sandwich import informative_pairs, sandwich
 from rasch_cli.core.estimation.pairwise.solver import solve
@@ -38,5 +38,5 @@ def location_shifts(group: Responses, xi: Floats) -> tuple[Ints, Floats, Floats]
     )
     if not solution.converged:
         raise NotEstimable("the fit did not converge")
-    centred = centred_location_variances(part.layout, sandwich(group, [solution])[0])
+    centred = centred_variances(location_covariance(part.layout, sandwich(group, [solution])[0]))
     return placed, part.layout.item_means(solution.xi - xi), own_variances(centred)
